@@ -1,0 +1,1 @@
+"""Election, catch-up and broadcast of opaque payloads."""
