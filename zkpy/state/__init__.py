@@ -1,0 +1,1 @@
+"""The replicated state: the leader prepares writes into transactions, and every server applies them."""

@@ -1,0 +1,152 @@
+"""Transactions: the outcome of each write, as the leader decided it.
+
+These are the log's format. Never change or reuse a tag, and add fields only at the end, with a default.
+`data` is a jute `buf` and `acl` a jute vector; every Stat is the one that results.
+"""
+
+import msgspec
+
+from zkpy.state.records import Session as Session
+from zkpy.state.records import Znode
+from zkpy.state.tree import State
+from zkpy.wire import codes, frames, opcodes
+from zkpy.wire.frames import MULTI_END, REPLY_HEADER_BYTES, multi_error, pack_multi_header, pack_reply_header
+from zkpy.wire.jute import pack_int
+from zkpy.wire.stat import STAT_BYTES
+
+
+class _Txn(msgspec.Struct, array_like=True, gc=False):
+    def apply(self, state: State, zxid: int) -> None:
+        """Change the state, and add what clients must hear to its news."""
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        """The frame that answers the write."""
+        return pack_reply_header(REPLY_HEADER_BYTES, xid, zxid, codes.OK)
+
+
+class Failed(_Txn, tag=0):
+    code: int
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        return frames.reply(xid, zxid, self.code)
+
+
+class Created(_Txn, tag=1):
+    path: bytes
+    data: bytes
+    acl: bytes
+    kind: int
+    stat: bytes
+    parent_stat: bytes
+    reply_has_stat: bool
+
+    def apply(self, state: State, zxid: int) -> None:
+        znode = Znode(self.data, self.stat, state.acls.intern(self.acl), self.kind)
+        state.create(self.path, znode, self.parent_stat, zxid)
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        return frames.reply(xid, zxid, codes.OK, self._body())
+
+    def result(self) -> bytes:
+        opcode = opcodes.CREATE2 if self.reply_has_stat else opcodes.CREATE
+        return pack_multi_header(opcode, False, codes.OK) + self._body()
+
+    def _body(self) -> bytes:
+        return pack_int(len(self.path)) + self.path + (self.stat if self.reply_has_stat else b"")
+
+
+class Deleted(_Txn, tag=2):
+    path: bytes
+    parent_stat: bytes
+
+    def apply(self, state: State, zxid: int) -> None:
+        state.delete(self.path, self.parent_stat, zxid)
+
+    def result(self) -> bytes:
+        return pack_multi_header(opcodes.DELETE, False, codes.OK)
+
+
+class DataSet(_Txn, tag=3):
+    path: bytes
+    data: bytes
+    stat: bytes
+
+    def apply(self, state: State, zxid: int) -> None:
+        state.set_data(self.path, self.data, self.stat, zxid)
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        return pack_reply_header(REPLY_HEADER_BYTES + STAT_BYTES, xid, zxid, 0) + self.stat
+
+    def result(self) -> bytes:
+        return pack_multi_header(opcodes.SET_DATA, False, codes.OK) + self.stat
+
+
+class AclSet(_Txn, tag=4):
+    path: bytes
+    acl: bytes
+    stat: bytes
+
+    def apply(self, state: State, zxid: int) -> None:
+        state.set_acl(self.path, state.acls.intern(self.acl), self.stat)
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        return frames.reply(xid, zxid, codes.OK, self.stat)
+
+
+class Checked(_Txn, tag=5):
+    def result(self) -> bytes:
+        return pack_multi_header(opcodes.CHECK, False, codes.OK)
+
+
+# What a multi may hold. `result` is an op's part of the reply.
+OpTxn = Created | Deleted | DataSet | Checked
+
+
+class MultiDone(_Txn, tag=6):
+    ops: list[OpTxn]
+
+    def apply(self, state: State, zxid: int) -> None:
+        for op in self.ops:
+            op.apply(state, zxid)
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        return frames.reply(xid, zxid, codes.OK, b"".join([op.result() for op in self.ops]) + MULTI_END)
+
+
+class MultiFailed(_Txn, tag=7):
+    ops_before: int
+    code: int
+    ops_after: int
+
+    def reply(self, xid: int, zxid: int) -> bytes:
+        results = (
+            multi_error(codes.OK) * self.ops_before
+            + multi_error(self.code)
+            + multi_error(codes.RUNTIME_INCONSISTENCY) * self.ops_after
+        )
+        # The error is in the results alone; the header says OK.
+        return frames.reply(xid, zxid, codes.OK, results + MULTI_END)
+
+
+class SessionOpened(_Txn, tag=8):
+    """A session was created or re-attached. Its client is answered with `frames.connect_reply`."""
+
+    session: Session
+
+    def apply(self, state: State, zxid: int) -> None:
+        state.put_session(self.session)
+        state.news.append(self)
+
+
+class SessionClosed(_Txn, tag=9):
+    """Also deletes every znode whose Stat names the session as its owner."""
+
+    session_id: int
+    expired: bool
+
+    def apply(self, state: State, zxid: int) -> None:
+        state.close_session(self.session_id, zxid)
+        state.news.append(self)
+
+
+Txn = Failed | OpTxn | AclSet | MultiDone | MultiFailed | SessionOpened | SessionClosed

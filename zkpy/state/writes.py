@@ -1,0 +1,123 @@
+"""Every write, the multi that joins several, and the decoder for each opcode."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Final
+
+from zkpy.state.overlay import BaseWrite, Caller, Overlay
+from zkpy.state.session_writes import AttachSession, CloseSession, CreateSession, ExpireSession
+from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, OpTxn
+from zkpy.state.znode_writes import CONTAINER_FLAG, KNOWN_FLAGS, Check, Create, Delete, Reap, SetAcl, SetData
+from zkpy.wire import codes, opcodes
+from zkpy.wire.frames import read_multi_header
+from zkpy.wire.jute import MarshallingError, Reader
+
+__all__ = [
+    "DECODERS",
+    "AttachSession",
+    "Caller",
+    "CloseSession",
+    "CreateSession",
+    "ExpireSession",
+    "Reap",
+    "Refused",
+    "Write",
+]
+
+# The ACLs of one multi once `auth` is expanded: four times what a default frame can spell out.
+MULTI_ACL_BYTES_MAX: Final = 4 * 1024 * 1024
+
+Op = Create | Delete | SetData | Check
+
+
+class Refused(BaseWrite, tag=0):
+    """A write whose failure is already known. It still takes its turn, and a zxid."""
+
+    code: int
+
+    def prepare(self, overlay: Overlay) -> Failed:
+        return Failed(self.code)
+
+
+class Multi(BaseWrite, tag=7):
+    ops: list[Op]
+
+    @property
+    def frees_space(self) -> bool:  # type: ignore[override]
+        return all(op.frees_space for op in self.ops)
+
+    def prepare(self, overlay: Overlay) -> MultiDone | MultiFailed | Failed:
+        layer = overlay.nested()
+        done: list[OpTxn] = []
+        acl_growth_bytes = 0
+        for op in self.ops:
+            txn = op.prepare(layer)
+            if isinstance(op, Create) and isinstance(txn, Created):
+                acl_growth_bytes += len(txn.acl) - len(op.acl)
+                if acl_growth_bytes > MULTI_ACL_BYTES_MAX:
+                    txn = Failed(codes.INVALID_ACL)
+            if isinstance(txn, Failed):
+                # A null where a string is needed spoils the whole request, not just its op.
+                if txn.code == codes.MARSHALLING_ERROR:
+                    return txn
+                return MultiFailed(len(done), txn.code, len(self.ops) - len(done) - 1)
+            done.append(txn)
+        overlay.merge(layer)
+        return MultiDone(done)
+
+
+Write = Op | SetAcl | Reap | Multi | Refused | CreateSession | AttachSession | CloseSession | ExpireSession
+
+_CREATE_OPCODES: Final = (opcodes.CREATE, opcodes.CREATE2, opcodes.CREATE_CONTAINER, opcodes.CREATE_TTL)
+_OP_READERS: Final[dict[int, Callable[[Reader], Op]]] = {
+    **{opcode: partial(Create.read, opcode) for opcode in _CREATE_OPCODES},
+    opcodes.DELETE: Delete.read,
+    opcodes.SET_DATA: SetData.read,
+    opcodes.CHECK: Check.read,
+}
+
+
+def _read_multi(reader: Reader) -> Multi | Refused:
+    ops: list[Op] = []
+    # Unlike a single write, a multi that cannot be decoded takes a zxid.
+    try:
+        while (opcode := read_multi_header(reader)) is not None:
+            if opcode not in _OP_READERS:
+                return Refused(codes.MARSHALLING_ERROR)
+            op = _OP_READERS[opcode](reader)
+            if isinstance(op, Create):
+                if op.flags not in KNOWN_FLAGS:
+                    return Refused(codes.MARSHALLING_ERROR)
+                if not op.ttl_fits_flags():
+                    break
+                if op.flags == CONTAINER_FLAG:
+                    op.opcode = opcodes.CREATE_CONTAINER
+            ops.append(op)
+        else:
+            return Multi(ops)
+    except MarshallingError:
+        return Refused(codes.MARSHALLING_ERROR)
+    raise MarshallingError("a create in a multi has a TTL that does not fit its flags")
+
+
+def _read_reconfig(reader: Reader) -> Refused:
+    for _ in ("joining", "leaving", "new members"):
+        reader.read_buffer()
+    reader.read_long()
+    return Refused(codes.RECONFIG_DISABLED)
+
+
+def _decoder(read: Callable[[Reader], Write]) -> Callable[[bytes, int, int], Write]:
+    return lambda buffer, start, end: read(Reader(buffer, start, end))
+
+
+# Each takes a buffer and the bounds of the request's body in it, and may raise MarshallingError.
+DECODERS: Final[dict[int, Callable[[bytes, int, int], Write]]] = {
+    **{opcode: _decoder(_OP_READERS[opcode]) for opcode in _CREATE_OPCODES},
+    opcodes.DELETE: _decoder(Delete.read),
+    opcodes.SET_DATA: SetData.decode,
+    opcodes.SET_ACL: _decoder(SetAcl.read),
+    opcodes.MULTI: _decoder(_read_multi),
+    opcodes.RECONFIG: _decoder(_read_reconfig),
+    opcodes.CLOSE_SESSION: lambda buffer, start, end: CloseSession(),
+}

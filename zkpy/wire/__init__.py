@@ -1,0 +1,1 @@
+"""ZooKeeper's client protocol as bytes: jute, frames, opcodes, error codes and paths."""
