@@ -1,0 +1,5 @@
+"""The `zkpy` command."""
+
+from zkpy.cli.commands import main
+
+__all__ = ["main"]

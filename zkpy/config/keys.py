@@ -1,0 +1,200 @@
+"""Every key that zkpy knows, and what becomes of it. The reference in the docs is generated from this.
+
+To honour a key, give Config a field and add an `Honoured` row; a key's own row wins over a `prefix.*` row.
+"""
+
+from typing import NamedTuple
+
+from zkpy.config import values
+from zkpy.config.values import BOOLEAN, LOOSE_BOOLEAN, PATH, Kind, choice, loose_number, number, yes_no
+
+
+class Honoured(NamedTuple):
+    name: str
+    field: str | None  # of Config; None if only loading needs the value
+    kind: Kind
+    meaning: str
+    default: str = ""  # for the docs, where Config's own default does not say it
+    file_only: bool = False  # ZooKeeper takes no -D flag for it
+    security: bool = False  # written so that it has no effect, it stops the start
+
+
+class Unused(NamedTuple):
+    """Keys that zkpy does not act on. A name ending in * is a prefix."""
+
+    names: str  # separated by blanks
+    reason: str
+    harmless: tuple[str, ...] = ()  # values that ask for nothing
+
+
+class Refused(Unused):
+    """The server does not start."""
+
+
+class Idle(Unused):
+    """The server starts, with a warning."""
+
+
+class Ignored(Unused):
+    """Nothing is said."""
+
+
+Key = Honoured | Unused
+
+# Their -D flags have no "zookeeper." before the name.
+UNPREFIXED_FLAGS = ("zkpy.", "jute.", "znode.container.", "readonlymode.", "java.security.")
+
+OFF = ("", "false")
+
+# One row a key reads better than the formatter's one argument a line.
+# fmt: off
+KEYS: tuple[Key, ...] = (
+    Honoured("dataDir", "data_dir", PATH, "Folder for snapshots, `myid` and the pid file.",
+             "required", file_only=True),
+    Honoured("dataLogDir", "data_log_dir", PATH, "Folder for the transaction log.",
+             "`dataDir`", file_only=True),
+    Honoured("zkpy.baseDir", None, PATH, "Where relative paths start, itself relative to the file's folder.",
+             "working folder", file_only=True),
+    Honoured("datadir.autocreate", None, LOOSE_BOOLEAN,
+             "`false` refuses data folders that hold neither `zkpy` nor `version-2`.", "`true`"),
+
+    Honoured("clientPort", "client_port", values.PORT, "Port for clients and four-letter words.",
+             "from the own `server.N` line", file_only=True),
+    Honoured("clientPortAddress", "client_address", values.BIND_ADDRESS, "Address to listen on for clients.",
+             "all interfaces", file_only=True, security=True),
+    Honoured("clientPortListenBacklog", "listen_backlog", number(1, unset=-1),
+             "Connections that may wait to be accepted.", file_only=True),
+    Honoured("maxClientCnxns", "max_client_cnxns", number(),
+             "Connections from one address; 0 is unlimited.", file_only=True),
+    Honoured("maxCnxns", "max_cnxns", loose_number(), "Connections in all; 0 is unlimited."),
+    Honoured("clientTcpKeepAlive", "client_tcp_keep_alive", LOOSE_BOOLEAN, "TCP keepalive towards clients."),
+    Honoured("jute.maxbuffer", "max_frame_bytes", loose_number(1), "Largest request, in bytes."),
+    Honoured("globalOutstandingLimit", "global_outstanding_limit", loose_number(1),
+             "Waiting requests at which the server stops reading from clients."),
+    Honoured("4lw.commands.whitelist", "four_letter_words", values.WORDS,
+             "Four-letter words to answer besides `srvr`, with commas, or `*`.",
+             "`ruok`, `srvr`, `isro`, `mntr`, a short `envi`", security=True),
+
+    Honoured("tickTime", "tick_time_ms", number(1), "The unit of other limits, in ms.", file_only=True),
+    Honoured("minSessionTimeout", "min_session_timeout_ms", number(unset=-1),
+             "Shortest session timeout granted, in ms.", "2 ticks", file_only=True),
+    Honoured("maxSessionTimeout", "max_session_timeout_ms", number(1, unset=-1),
+             "Longest session timeout granted, in ms.", "20 ticks", file_only=True),
+
+    Honoured("forceSync", "force_sync", yes_no(otherwise=True),
+             "`no` skips fsync, so a power cut can lose acknowledged writes."),
+    Honoured("fsync.warningthresholdms", "fsync_warning_ms", loose_number(), "A slower fsync is logged."),
+    Honoured("zkpy.diskStallLimitMs", "disk_stall_limit_ms", number(1), "A longer fsync counts as stuck."),
+    Honoured("snapCount", "snap_count", loose_number(1), "Transactions between snapshots.", "by log volume"),
+    Honoured("snapSizeLimitInKb", "snap_size_limit_bytes", values.KIBIBYTES,
+             "KiB of log between snapshots.", "by the tree's size"),
+    Honoured("autopurge.snapRetainCount", "snap_retain_count", values.RETAIN_COUNT,
+             "Snapshots to keep; at least 3.", file_only=True),
+    Honoured("autopurge.purgeInterval", "purge", values.PURGE_INTERVAL,
+             "0 turns purging off. Any higher number leaves it on, and sets no schedule.", file_only=True),
+
+    Honoured("extendedTypesEnabled", "extended_types_enabled", LOOSE_BOOLEAN,
+             "Allows TTL znodes. The server id must then be at most 254."),
+    Honoured("enforceQuota", "enforce_quota", LOOSE_BOOLEAN, "Hard quotas refuse writes."),
+    Honoured("znode.container.checkIntervalMs", "container_check_interval_ms", loose_number(1),
+             "Time between sweeps for empty containers and expired TTL znodes."),
+    Honoured("znode.container.maxPerMinute", "container_max_per_minute", loose_number(1),
+             "Znodes that sweeps may delete in a minute."),
+    Honoured("znode.container.maxNeverUsedIntervalMs", "container_max_never_used_ms",
+             loose_number(0, values.LONG_MAX), "Age at which a never-used container goes; 0 is never."),
+
+    Honoured("skipACL", "skip_acl", yes_no(otherwise=False), "`yes` turns off every ACL check.",
+             security=True),
+    Honoured("DigestAuthenticationProvider.superDigest", "super_digest", values.SUPER_DIGEST,
+             "`user:base64(hash of user:password)`. That login passes every ACL.", security=True),
+    Honoured("DigestAuthenticationProvider.enabled", "digest_enabled", LOOSE_BOOLEAN,
+             "Whether the `digest` scheme exists.", security=True),
+    Honoured("DigestAuthenticationProvider.digestAlg", "digest_algorithm", values.DIGEST_ALGORITHM,
+             "Its hash. Stored ACLs stop matching if it changes.", security=True),
+
+    Honoured("zkpy.serverId", None, values.SERVER_ID,
+             "Stands in for the `myid` file. If both exist they must agree.", "from `myid`"),
+    Honoured("initLimit", "init_limit", number(1, unset=0), "Ticks that a member may take to catch up.",
+             "required in an ensemble", file_only=True),
+    Honoured("syncLimit", "sync_limit", number(1, unset=0), "Most ticks of silence allowed between peers.",
+             "required in an ensemble", file_only=True),
+    Honoured("zkpy.silenceLimitMs", "silence_limit_ms", number(1),
+             "Silence that starts an election. It doubles after each failed term, up to `syncLimit`."),
+    Honoured("leaderServes", "leader_serves", yes_no(otherwise=True), "`no` keeps clients off the leader."),
+    Honoured("quorumListenOnAllIPs", "quorum_listen_on_all_ips", BOOLEAN,
+             "Peer ports bind all interfaces, whatever the own line says.", file_only=True, security=True),
+    Honoured("standaloneEnabled", None, BOOLEAN, "`false` runs a single voter as an ensemble.",
+             "`true`", file_only=True),
+    Honoured("dynamicConfigFile", None, PATH, "A file that holds the `server`, `group` and `weight` lines.",
+             file_only=True),
+    Honoured("multiAddress.enabled", None, BOOLEAN, "Allows several addresses on a `server.N` line.",
+             "`false`"),
+    Honoured("peerType", None, choice("participant", "observer"),
+             "Compared with the own `server.N` line, which decides.", file_only=True),
+    Honoured("electionAlg", None, choice("3"), "Must be 3.", "`3`", file_only=True),
+
+    Refused("secureClientPort secureClientPortAddress ssl.* sslQuorum portUnification client.portUnification "
+            "client.certReload sslQuorumReloadCertFiles X509AuthenticationProvider.*",
+            "TLS", (*OFF, "none")),
+    Refused("java.security.auth.login.config java.security.krb5.conf sasl.* kerberos.* "
+            "security.auth_to_local sessionRequireClientSASLAuth allowSaslFailedClients superUser superUser.* "
+            "SASLAuthenticationProvider.*", "SASL", OFF),
+    Refused("quorum.auth.*", "SASL between peers", OFF),
+    Refused("enforce.auth.*", "mandatory login", OFF),
+    Refused("authProvider.* ensembleAuthName IPAuthenticationProvider.*", "an extra login scheme", OFF),
+    Refused("audit.enable", "an audit log", OFF),
+    Refused("reconfigEnabled", "reconfiguration", OFF),
+    Refused("oraclePath", "an oracle quorum", ("",)),
+
+    Idle("admin.enableServer", "zkpy has no AdminServer, so nothing listens on its port", ("false",)),
+    Idle("admin.*", "zkpy has no AdminServer, so nothing listens on its port"),
+    Idle("metricsProvider.*", "zkpy has no metrics provider, so nothing listens on its port; use mntr"),
+    Idle("readonlymode.enabled", "a server without a quorum serves no clients", OFF),
+    Idle("localSessionsEnabled localSessionsUpgradingEnabled", "every session is global", OFF),
+    Idle("requireClientAuthScheme", "it keeps nobody out, and ZooKeeper never reads it either", ("",)),
+    Idle("syncEnabled", "observers always write to disk", ("true",)),
+    Idle("tcpKeepAlive", "heartbeats find dead peers", OFF),
+    Idle("db.autocreate", "zkpy has its own rules for when an empty member may vote", ("true",)),
+    Idle("snapshot.trust.empty", "it concerns ZooKeeper's own files", OFF),
+    Idle("snapshot.compression.method", "zkpy writes snapshots in its own format", ("",)),
+    Idle("txnLogSizeLimitInKb", "zkpy sizes its own log files", ("-1", "0")),
+    Idle("connection_throttle_* request_throttle_* request_stale_* largeRequest* throttled_op_wait_time",
+         "zkpy sheds no load; it stops reading at globalOutstandingLimit", (*OFF, "0", "-1")),
+
+    Ignored("preAllocSize commitLogCount snapshotSizeFactor flushDelay maxBatchSize maxWriteQueuePollTime "
+            "maxResponseCacheSize maxGetChildrenResponseCacheSize serverCnxnFactory nio.* netty.* "
+            "commitProcessor.* learner.* leader.* fastleader.* observer.* observerMasterPort cnxTimeout "
+            "electionPortBindRetry quorum.cnxn.threads.size connectToLearnerMasterLimit "
+            "multiAddress.reachability* watchManagerName watcherClean* pathStats.* digest.enabled "
+            "closeSessionTxn.enabled serializeLastProcessedZxid.enabled jute.maxbuffer.extrasize "
+            "jaasLoginRenew", "tunes the Java server"),
+    Ignored("jvm.pause.* jmx.* log.* root.logger console.threshold", "concerns the JVM or its logging"),
+    Ignored("clientCnxnSocket client.secure sasl.client sasl.clientconfig sasl.client.*",
+            "concerns Java clients"),
+)
+# fmt: on
+
+BY_NAME: dict[str, Key] = {
+    name: key for key in KEYS for name in ([key.name] if isinstance(key, Honoured) else key.names.split())
+}
+HONOURED = tuple(key for key in KEYS if isinstance(key, Honoured))
+
+
+def find_key(name: str) -> Key | None:
+    """The row with this very name, or else the one with the longest matching prefix."""
+    if name in BY_NAME:
+        return BY_NAME[name]
+    prefixes = [pattern for pattern in BY_NAME if pattern.endswith("*") and name.startswith(pattern[:-1])]
+    return BY_NAME[max(prefixes, key=len)] if prefixes else None
+
+
+def likely_spelling(name: str) -> str | None:
+    from difflib import get_close_matches  # only a faulty file pays for this import
+
+    # A prefix is compared as if it ended like the name: "Ssl.keyStore" finds "ssl.keyStore".
+    tail = name.partition(".")[2]
+    known = [pattern.replace("*", tail) for pattern in BY_NAME if "*" not in pattern or tail]
+    known += [f"{word}.{tail}" for word in ("server", "group", "weight") if tail.isdigit()]
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=0.75)
+    return by_lower[matches[0]] if matches else None
