@@ -137,8 +137,8 @@ KEYS: tuple[Key, ...] = (
             "client.certReload sslQuorumReloadCertFiles X509AuthenticationProvider.*",
             "TLS", (*OFF, "none")),
     Refused("java.security.auth.login.config java.security.krb5.conf sasl.* kerberos.* "
-            "security.auth_to_local sessionRequireClientSASLAuth allowSaslFailedClients superUser superUser.* "
-            "SASLAuthenticationProvider.*", "SASL", OFF),
+            "security.auth_to_local sessionRequireClientSASLAuth allowSaslFailedClients superUser "
+            "superUser.* SASLAuthenticationProvider.*", "SASL", OFF),
     Refused("quorum.auth.*", "SASL between peers", OFF),
     Refused("enforce.auth.*", "mandatory login", OFF),
     Refused("authProvider.* ensembleAuthName IPAuthenticationProvider.*", "an extra login scheme", OFF),
