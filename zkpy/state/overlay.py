@@ -130,7 +130,7 @@ class Overlay:
                 self._lose_children(parent_path, count)
 
     def trim(self) -> None:
-        """Sweep once all that the last sweep kept has been applied, so no entry is looked at more than twice."""
+        """Sweep when all that the last sweep kept is applied, so no entry is looked at more than twice."""
         applied = self.state.zxid
         if applied >= self.zxid:
             self.pending.clear()

@@ -1,7 +1,7 @@
 """Quotas: pairs of ordinary znodes under /zookeeper/quota, which the server notices.
 
 Usage lives in the stats znode alone and follows from the transactions, so it is replicated, checksummed
-and snapshotted like any other data.
+and snapshotted like any other data. It leaves out the config znode's data, which each server fills itself.
 """
 
 import logging
@@ -9,7 +9,7 @@ import re
 from typing import TYPE_CHECKING, Final
 
 from zkpy.state.prefixes import PrefixLengths
-from zkpy.state.records import QUOTA_PATH
+from zkpy.state.records import CONFIG_PATH, QUOTA_PATH
 from zkpy.wire.jute import pack_buffer
 from zkpy.wire.stat import Stat
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-QUOTA_PREFIX: Final = QUOTA_PATH + b"/"
 _LIMITS: Final = b"/zookeeper_limits"
 _STATS: Final = b"/zookeeper_stats"
 
@@ -28,7 +27,7 @@ _TEXT_BYTES_MAX: Final = 256
 
 
 def _subject(path: bytes, name: bytes) -> bytes:
-    """The path whose limits or stats znode this is; empty if it is neither, or the root's, which is ignored."""
+    """The path whose limits or stats znode this is, if any. It is empty for the root, which is ignored."""
     return path[len(QUOTA_PATH) : -len(name)] if path.endswith(name) else b""
 
 
@@ -77,14 +76,15 @@ def count_if_stats(state: "State", path: bytes) -> None:
         while unvisited:
             member = unvisited.pop()
             count += 1
-            size += len(state.znodes[member].data) - 4
+            if member != CONFIG_PATH:
+                size += len(state.znodes[member].data) - 4
             unvisited += state.children.get(member, ())
         _write_usage(state, path, count, size)
 
 
 def charge(state: "State", path: bytes, count: int, size: int) -> None:
     """Add a change at `path` to the usage of the nearest quota."""
-    if (count or size) and (subject := state.quotas.nearest(path)):
+    if (count or size) and path != CONFIG_PATH and (subject := state.quotas.nearest(path)):
         stats_path = QUOTA_PATH + subject + _STATS
         usage = _read_fields(state, stats_path)
         if usage is not None:

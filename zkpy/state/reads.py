@@ -163,7 +163,7 @@ def _multi_read(state: State, watcher: Watcher, reader: Reader) -> bytes | int:
 
 
 def _add_watch(state: State, watcher: Watcher, reader: Reader) -> bytes | int:
-    path, mode = reader.read_required_buffer(), reader.read_int()
+    path, mode = reader.read_buffer() or b"", reader.read_int()
     if mode not in (0, 1):
         return codes.MARSHALLING_ERROR
     watches = state.watches
@@ -174,7 +174,7 @@ def _add_watch(state: State, watcher: Watcher, reader: Reader) -> bytes | int:
 
 def _held_watches(state: State, watcher: Watcher, reader: Reader) -> tuple[bytes, list[WatchTable]]:
     """The path that a checkWatches or removeWatches names, and the tables in which it matches."""
-    path, watch_type = reader.read_required_buffer(), reader.read_int()
+    path, watch_type = reader.read_buffer() or b"", reader.read_int()
     watches = state.watches
     by_type = {
         1: [watches.child],

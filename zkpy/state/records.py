@@ -1,4 +1,4 @@
-"""What the state is made of. Both records are immutable, so a snapshot is a copy of two dicts."""
+"""What the state is made of. Both records are immutable, so a snapshot need only copy references."""
 
 from typing import Final
 

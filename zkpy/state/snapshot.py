@@ -44,18 +44,20 @@ class _Znodes(msgspec.Struct, array_like=True, tag=2):
 def dump(state: State) -> Iterator[bytes]:
     """The state as it is at this call, however it changes while the chunks are taken."""
     header = _Header(state.zxid, len(state.sessions), len(state.znodes), state.digest)
-    return map(msgspec.msgpack.encode, _chunks(header, list(state.sessions.values()), state.znodes.copy()))
+    # Two lists are quicker to make than a copy of the dict, and smaller.
+    znodes = zip(list(state.znodes), list(state.znodes.values()), strict=True)
+    return map(msgspec.msgpack.encode, _chunks(header, list(state.sessions.values()), znodes))
 
 
 def _chunks(
-    header: _Header, sessions: list[Session], znodes: dict[bytes, Znode]
+    header: _Header, sessions: list[Session], znodes: Iterator[tuple[bytes, Znode]]
 ) -> Iterator[_Header | _Sessions | _Znodes]:
     yield header
     for start in range(0, len(sessions), _SESSIONS_PER_CHUNK):
         yield _Sessions(sessions[start : start + _SESSIONS_PER_CHUNK])
     numbers: dict[Acl, int] = {}
     chunk, size = _Znodes([], []), 0
-    for path, znode in znodes.items():
+    for path, znode in znodes:
         if size >= _CHUNK_BYTES:
             yield chunk
             chunk, size = _Znodes([], []), 0
@@ -70,7 +72,7 @@ def _chunks(
 
 
 class Loader:
-    """Builds a state from the chunks of `dump`. Both methods raise ValueError for chunks that are not that."""
+    """Builds a state from the chunks of `dump`. Both methods raise ValueError if they are not whole."""
 
     def __init__(self, rules: Rules) -> None:
         self._state = State(rules, built_in=False)

@@ -12,7 +12,7 @@ import msgspec
 
 from zkpy.state import quotas
 from zkpy.state.acl import READ_ONLY_ACL, Acl, AclTable
-from zkpy.state.quotas import QUOTA_PREFIX, Quotas
+from zkpy.state.quotas import Quotas
 from zkpy.state.records import (
     CONFIG_PATH,
     EPHEMERAL,
@@ -32,6 +32,10 @@ from zkpy.wire.stat import Stat, after_children_deleted, ephemeral_owner
 
 if TYPE_CHECKING:
     from zkpy.state.txns import SessionClosed, SessionOpened
+
+# The paths below /zookeeper/quota sort between these. Comparing is quicker than `startswith`.
+_QUOTA_PATHS_START: Final = QUOTA_PATH + b"/"
+_QUOTA_PATHS_END: Final = QUOTA_PATH + b"0"
 
 _DIGEST_MASK: Final = 2**63 - 1
 _PRIME: Final = 2**30 - 35
@@ -146,7 +150,7 @@ class State:
     def create(self, path: bytes, znode: Znode, parent_stat: bytes, zxid: int) -> None:
         parent_path = self.insert(path, znode)
         self._replace_stat(parent_path, parent_stat)
-        if path.startswith(QUOTA_PREFIX):
+        if _QUOTA_PATHS_START <= path < _QUOTA_PATHS_END:
             quotas.count_if_stats(self, path)
         if self.quotas.paths:
             quotas.charge(self, path, 1, len(znode.data) - 4)
@@ -212,7 +216,7 @@ class State:
             self.ephemeral_count += 1
         elif znode.kind != PERSISTENT:
             self._perishable[path] = None
-        if parent_path.startswith(QUOTA_PREFIX):
+        if _QUOTA_PATHS_START <= path < _QUOTA_PATHS_END:
             self.quotas.notice_inserted(path)
         return parent_path
 
@@ -255,7 +259,7 @@ class State:
         elif znode.kind != PERSISTENT:
             del self._perishable[path]
         if self.quotas.paths:
-            if parent_path.startswith(QUOTA_PREFIX):
+            if _QUOTA_PATHS_START <= path < _QUOTA_PATHS_END:
                 self.quotas.notice_removed(path)
             quotas.charge(self, path, -1, 4 - len(znode.data))
         if self.watches.count:

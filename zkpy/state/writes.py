@@ -7,7 +7,17 @@ from typing import Final
 from zkpy.state.overlay import BaseWrite, Caller, Overlay
 from zkpy.state.session_writes import AttachSession, CloseSession, CreateSession, ExpireSession
 from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, OpTxn
-from zkpy.state.znode_writes import CONTAINER_FLAG, KNOWN_FLAGS, Check, Create, Delete, Reap, SetAcl, SetData
+from zkpy.state.znode_writes import (
+    CONTAINER_FLAG,
+    KNOWN_FLAGS,
+    TTL_FLAGS,
+    Check,
+    Create,
+    Delete,
+    Reap,
+    SetAcl,
+    SetData,
+)
 from zkpy.wire import codes, opcodes
 from zkpy.wire.frames import read_multi_header
 from zkpy.wire.jute import MarshallingError, Reader
@@ -77,27 +87,31 @@ _OP_READERS: Final[dict[int, Callable[[Reader], Op]]] = {
 }
 
 
+def _read_op(opcode: int, reader: Reader) -> Op:
+    if opcode not in _OP_READERS:
+        raise MarshallingError(f"a multi cannot hold opcode {opcode}")
+    op = _OP_READERS[opcode](reader)
+    if isinstance(op, Create):
+        # Here, unlike outside a multi, the flags can overrule the opcode.
+        if opcode != opcodes.CREATE_TTL:
+            if op.flags not in KNOWN_FLAGS or op.flags in TTL_FLAGS:
+                raise MarshallingError(f"opcode {opcode} cannot have flags {op.flags}")
+        elif op.flags not in TTL_FLAGS:
+            op.opcode = opcodes.CREATE
+        if op.flags == CONTAINER_FLAG:
+            op.opcode = opcodes.CREATE_CONTAINER
+    return op
+
+
 def _read_multi(reader: Reader) -> Multi | Refused:
     ops: list[Op] = []
-    # Unlike a single write, a multi that cannot be decoded takes a zxid.
     try:
         while (opcode := read_multi_header(reader)) is not None:
-            if opcode not in _OP_READERS:
-                return Refused(codes.MARSHALLING_ERROR)
-            op = _OP_READERS[opcode](reader)
-            if isinstance(op, Create):
-                if op.flags not in KNOWN_FLAGS:
-                    return Refused(codes.MARSHALLING_ERROR)
-                if not op.ttl_fits_flags():
-                    break
-                if op.flags == CONTAINER_FLAG:
-                    op.opcode = opcodes.CREATE_CONTAINER
-            ops.append(op)
-        else:
-            return Multi(ops)
+            ops.append(_read_op(opcode, reader))
     except MarshallingError:
+        # Unlike a single write, a multi that cannot be decoded takes a zxid.
         return Refused(codes.MARSHALLING_ERROR)
-    raise MarshallingError("a create in a multi has a TTL that does not fit its flags")
+    return Multi(ops)
 
 
 def _read_reconfig(reader: Reader) -> Refused:

@@ -1,4 +1,4 @@
-"""Writes to one znode: how each is decoded, and its checks in ZooKeeper's order, which clients can observe."""
+"""Writes to one znode: how each is decoded, and its checks in the order that ZooKeeper makes them."""
 
 from typing import ClassVar, Final
 
@@ -47,7 +47,7 @@ class Create(BaseWrite, tag=1):
             reader.read_long() if opcode == opcodes.CREATE_TTL else _NO_TTL,
         )
 
-    def ttl_fits_flags(self) -> bool:
+    def _ttl_fits_flags(self) -> bool:
         if self.flags in TTL_FLAGS:
             return 0 < self.ttl_ms <= _TTL_MS_MAX
         return self.opcode != opcodes.CREATE_TTL
@@ -56,7 +56,7 @@ class Create(BaseWrite, tag=1):
         path, flags = self.path, self.flags
         if flags in TTL_FLAGS and not overlay.rules.extended_types_enabled:
             return Failed(codes.UNIMPLEMENTED)
-        if flags not in KNOWN_FLAGS or not self.ttl_fits_flags():
+        if flags not in KNOWN_FLAGS or not self._ttl_fits_flags():
             return Failed(codes.BAD_ARGUMENTS)
         if path is None:
             return Failed(codes.MARSHALLING_ERROR)

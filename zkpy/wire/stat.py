@@ -58,7 +58,7 @@ def after_set_data(stat: bytes, expected: int, zxid: int, time_ms: int, data_len
 
 
 def create_count(stat: bytes) -> int:
-    """How many children were ever created: the next sequence number. cversion is twice that, less those alive."""
+    """Children ever created: the next sequence number. cversion is twice that, less those alive."""
     _, cversion, _, children, _ = _CHILD_FIELDS.unpack(stat)
     count: int = ((cversion + children) & _UINT_MASK) >> 1
     return count
