@@ -2,15 +2,7 @@ import itertools
 
 import pytest
 
-from tests.harness import apache
-from tests.harness.cluster import APACHE, ZKPY, Cluster
-
-
-@pytest.fixture
-def java():
-    """Skip the test unless Java and Maven are installed."""
-    if reason := apache.unavailable():
-        pytest.skip(reason)
+from tests.harness.cluster import ZKPY, Cluster
 
 
 @pytest.fixture
@@ -19,8 +11,6 @@ def make_cluster(request, tmp_path):
     numbers = itertools.count(1)
 
     def make(size=1, kind=ZKPY, *, start=True, **options):
-        if kind == APACHE:
-            request.getfixturevalue("java")
         cluster = Cluster(tmp_path / f"cluster{next(numbers)}", size, kind, **options)
         request.addfinalizer(cluster.close)
         request.addfinalizer(lambda: print(cluster.logs()))

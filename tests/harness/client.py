@@ -9,6 +9,7 @@ from tests.harness.protocol import Event, Op, Reader, Reply
 
 EVENT_XID = -1
 FIXED_XIDS = {Op.PING: -2, Op.AUTH: -4, Op.SET_WATCHES: -8, Op.SET_WATCHES2: -8}
+ERRORS_WITH_BODY = (Op.SASL, Op.MULTI_READ)
 
 
 class Closed(ConnectionError):
@@ -114,7 +115,7 @@ class Client(Connection):
             expected_xid, op = self._awaited.popleft()
             if xid != expected_xid:
                 raise AssertionError(f"got the reply to xid {xid} in place of {expected_xid}")
-            has_body = not err or (op == Op.SASL and reader.rest)
+            has_body = not err or (op in ERRORS_WITH_BODY and reader.rest)
             message = Reply(xid, zxid, err, op, reader.body(op) if has_body else None)
             self.last_zxid = max(self.last_zxid, zxid)
         reader.finish()
