@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from zkpy.version import FULL_VERSION
+
+DIGEST = "super:D/InIHSb7yEEbrWz8b9l71RjZJU="
+
+
+@pytest.fixture
+def zkpy(tmp_path):
+    def run(*arguments, zoo_cfg="", flags=""):
+        (tmp_path / "zoo.cfg").write_text(zoo_cfg)
+        environ = os.environ | {"SERVER_JVMFLAGS": flags, "JVMFLAGS": ""}
+        command = [sys.executable, "-m", "zkpy", *arguments]
+        return subprocess.run(command, cwd=tmp_path, env=environ, capture_output=True, text=True, timeout=60)
+
+    return run
+
+
+@pytest.mark.parametrize("argument", ["version", "--version"])
+def test_version(zkpy, argument):
+    assert FULL_VERSION in zkpy(argument).stdout
+
+
+def test_check_prints_settings_and_warnings_and_changes_nothing(zkpy, tmp_path):
+    result = zkpy(
+        "check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\nticktime=5", flags="-Djute.maxbuffer=9"
+    )
+    shown = dict(line.split("=", 1) for line in result.stdout.splitlines())
+    wanted = {"dataDir": f"{tmp_path}/d", "tickTime": "3000", "jute.maxbuffer": "9", "mode": "standalone"}
+    assert result.returncode == 0
+    assert shown.items() >= wanted.items()
+    assert result.stderr.startswith("warning: zoo.cfg:3: ticktime: ")
+    assert os.listdir(tmp_path) == ["zoo.cfg"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"DigestAuthenticationProvider.superDigest={DIGEST}",
+        f"DigestAuthenticationProvider.superDigest={DIGEST} # comment",
+        f"DigestAuthenticationProvider.superdigest={DIGEST}",
+        f"zookeeper.DigestAuthenticationProvider.superDigest={DIGEST}",
+        f"ssl.keyStore.password={DIGEST}",
+    ],
+)
+def test_check_names_a_secret_key_and_never_its_value(zkpy, line):
+    result = zkpy("check", "zoo.cfg", zoo_cfg=f"dataDir=d\nclientPort=1\n{line}")
+    assert line.partition("=")[0] in result.stdout + result.stderr
+    assert DIGEST[6:] not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("verb", ["check", "server"])
+def test_a_bad_config_is_one_line_and_exit_2(zkpy, verb):
+    result = zkpy(verb, "zoo.cfg", zoo_cfg="misspelt=1\ndataDir=d\nclientPort=x\\ny")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr == "error: zoo.cfg:3: clientPort: 'x\\ny' is not a whole number\n"
+
+
+def test_bad_short_form(zkpy):
+    result = zkpy("server", "data", "2181")
+    assert result.returncode == 2
+    assert result.stderr == "error: arguments: clientPort: 'data' is not a whole number\n"

@@ -1,0 +1,18 @@
+from tests.config import reference
+from zkpy.config.keys import BY_NAME, HONOURED, KEYS, Honoured
+from zkpy.config.model import Config
+
+
+def test_the_reference_in_the_docs_is_current():
+    page = reference.PAGE.read_text(encoding="utf-8")
+    assert page == reference.current_page(), "run: python -m tests.config.reference"
+
+
+def test_no_name_has_two_rows():
+    assert len(BY_NAME) == sum(1 if isinstance(key, Honoured) else len(key.names.split()) for key in KEYS)
+
+
+def test_every_field_has_one_key():
+    from_members = ["server_id", "standalone", "membership"]
+    fields = [key.field for key in HONOURED if key.field]
+    assert sorted(fields + from_members) == sorted(Config.__struct_fields__)
