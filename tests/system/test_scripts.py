@@ -1,0 +1,213 @@
+"""bin/zkServer.sh as an operator calls it, on a copy of bin/ and conf/ with free ports."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.harness.client import four_letter_word
+from tests.harness.ports import Ports
+from tests.harness.waiting import wait_for
+from zkpy.cli import pidfile
+
+ROOT = Path(__file__).resolve().parents[2]
+STARTED = (0, "Starting zookeeper ... STARTED\n")
+STOPPED = (0, "Stopping zookeeper ... STOPPED\n")
+FAILED = (1, "Starting zookeeper ... FAILED TO START\n")
+NOT_RUNNING = "Error contacting service. It is probably not running.\n"
+
+
+class Installation:
+    def __init__(self, folder, ports):
+        self.home = folder / "zk home"
+        for name in ("bin", "conf"):
+            shutil.copytree(ROOT / name, self.home / name)
+        self.ports = {port: ports.take() for port in (2181, 2182, 2183, 2888, 2889, 2890, 3888, 3889, 3890)}
+        for path in (self.home / "conf").glob("*.cfg"):
+            text = re.sub(r"\b[23][18]\d\d\b", lambda port: str(self.ports[int(port[0])]), path.read_text())
+            path.write_text(text)
+        self.script = self.home / "bin" / "zkServer.sh"
+        self.zoo_cfg = self.home / "conf" / "zoo.cfg"
+        self.pid_file = self.home / "data" / "standalone" / "zookeeper_server.pid"
+        self.address = "127.0.0.1", self.ports[2181]
+        self.environ = {"PATH": os.environ["PATH"], "ZKPY_PYTHON": sys.executable}
+        self.folder = folder
+
+    def __call__(self, *arguments, **environ):
+        """The exit status and stdout. Stderr is left in `errors`."""
+        command = [self.script, *arguments]
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.environ | environ, capture_output=True, text=True
+        )
+        self.errors = done.stderr
+        return done.returncode, done.stdout
+
+    def configure(self, line):
+        self.zoo_cfg.write_text(f"{self.zoo_cfg.read_text()}{line}\n")
+
+    def write_pid(self, pid):
+        self.pid_file.parent.mkdir(parents=True, exist_ok=True)
+        self.pid_file.write_text(str(pid))
+
+
+@pytest.fixture
+def zk(tmp_path):
+    ports = Ports()
+    yield Installation(tmp_path, ports)
+    for path in tmp_path.rglob("*.pid"):
+        if pid := pidfile.running_pid(path):
+            os.kill(pid, signal.SIGKILL)
+    for path in tmp_path.rglob("*.out"):
+        print(path.read_text())
+    ports.release()
+
+
+def test_start_status_restart_stop(zk):
+    found = f"Client port found: {zk.address[1]}. Client address: 127.0.0.1. Client SSL: false.\n"
+    assert zk("status") == (1, found + NOT_RUNNING)
+    assert zk("start") == STARTED
+    assert zk.errors == f"Using config: {zk.zoo_cfg}\n"
+    assert four_letter_word(zk.address, "ruok") == "imok"
+    pid = zk.pid_file.read_text()
+    assert zk("status") == (0, found + "Mode: standalone\n")
+    assert zk("start") == (1, f"Starting zookeeper ... already running as process {pid}.\n")
+    assert zk("restart") == (0, STOPPED[1] + STARTED[1])
+    assert zk.pid_file.read_text() != pid
+    assert zk("stop") == STOPPED
+    with pytest.raises(ConnectionRefusedError):
+        four_letter_word(zk.address, "ruok")
+    no_file = f"Stopping zookeeper ... no zookeeper to stop (could not find file {zk.pid_file})\n"
+    assert zk("stop") == (0, no_file)
+
+
+def test_the_three_server_example(zk):
+    names = ["zoo1.cfg", "zoo2.cfg", "zoo3.cfg"]
+    assert zk("start", names[0]) == STARTED
+    assert zk("status", names[0])[1].endswith(NOT_RUNNING)
+    assert [zk("start", name) for name in names[1:]] == [STARTED] * 2
+    wanted = ["follower", "follower", "leader"]
+    wait_for(lambda: sorted(zk("status", name)[1].split()[-1] for name in names) == wanted, "a leader")
+    assert [zk("stop", name) for name in names] == [STOPPED] * 3
+
+
+def test_of_simultaneous_starts_on_one_port_one_succeeds(zk):
+    shutil.copy(zk.zoo_cfg, zk.zoo_cfg.with_name("other.cfg"))
+    zk.configure("dataDir=data/elsewhere")
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda name: zk("start", name), ["zoo.cfg", "zoo.cfg", "other.cfg"]))
+    assert sorted(status for status, _ in results) == [0, 1, 1]
+
+
+def test_a_busy_port_fails_and_leaves_its_owners_pid_file(zk):
+    zk.write_pid(12345)
+    with socket.create_server(zk.address):
+        assert zk("start") == FAILED
+    assert f"another process is using client port {zk.address[1]}" in zk.errors
+    assert zk.pid_file.read_text() == "12345"
+
+
+def test_start_shows_why_the_server_exited(zk):
+    zk.configure("dataLogDir=conf/zoo.cfg/log")
+    assert zk("start") == FAILED
+    assert re.search(r"The server exited with status \d+\..*zoo\.cfg/log", zk.errors, re.DOTALL)
+    assert not zk.pid_file.exists()
+
+
+def test_a_broken_config_stops_nothing_but_stop_still_works(zk):
+    assert zk("start") == STARTED
+    zk.configure("tickTime=soon")
+    assert zk("restart")[0] == 1
+    assert "tickTime: 'soon' is not a whole number" in zk.errors
+    assert zk("stop") == STOPPED
+    assert zk("start") == FAILED
+    assert zk("start-foreground")[0] == 2
+
+
+def test_a_stranger_in_the_pid_file_is_left_alone(zk):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
+        zk.write_pid(stranger.pid)
+        assert "is not this server" in zk("stop")[1]
+        assert zk("start") == STARTED
+        assert zk("stop") == STOPPED
+        assert stranger.poll() is None
+
+
+def test_a_stale_pid_file_is_removed(zk):
+    with subprocess.Popen(["true"]) as gone:
+        zk.write_pid(gone.pid)
+    assert "removed stale file" in zk("stop")[1]
+    assert not zk.pid_file.exists()
+
+
+def test_an_unwritable_pid_file(zk):
+    assert zk("start", ZOOPIDFILE=f"{zk.zoo_cfg}/pid") == (1, "Starting zookeeper ... FAILED TO WRITE PID\n")
+
+
+def test_start_foreground_becomes_the_server(zk):
+    with subprocess.Popen([zk.script, "start-foreground"], env=zk.environ) as server:
+        try:
+            wait_for(lambda: zk("status")[0] == 0, "the server to serve")
+            assert not zk.pid_file.exists()
+        finally:
+            server.terminate()
+    assert server.returncode == 143
+
+
+def test_an_environment_file_sets_flags_and_folders(zk):
+    lines = [
+        "SERVER_JVMFLAGS=-Dzookeeper.4lw.commands.whitelist=conf",
+        "ZOOPIDFILE=my.pid",
+        "ZOO_LOG_DIR=out",
+    ]
+    zk.zoo_cfg.with_name("zookeeper-env.sh").write_text("\n".join(lines))
+    assert zk("start", USER="ops") == STARTED
+    assert "clientPort=" in four_letter_word(zk.address, "conf")
+    assert pidfile.running_pid(zk.folder / "my.pid")
+    assert os.listdir(zk.folder / "out") == [f"zookeeper-ops-server-{socket.gethostname()}.out"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("JVMFLAGS=-Djava.security.auth.login.config=jaas.conf\n", "asks for SASL"),
+        ('JVMFLAGS="-Djava.security.auth.login.config=jaas.conf\n', "settings would be lost"),
+        ("ZOO_LOG_DIR=out\r\n", "Windows line ends"),
+        ("ZOO_DATADIR_AUTOCREATE_DISABLE=1\n", "datadir.autocreate"),
+    ],
+)
+def test_an_environment_file_can_refuse_the_start(zk, text, cause):
+    zk.zoo_cfg.with_name("java.env").write_text(text)
+    assert zk("start")[0] == 1
+    assert cause in zk.errors
+
+
+def test_where_the_config_is_looked_for(zk):
+    def used(*arguments, **environ):
+        assert zk(*arguments, **environ)[0] == 0
+        return zk.errors.strip().removeprefix("Using config: ")
+
+    (zk.folder / "hop").symlink_to(zk.script)
+    (zk.folder / "links").mkdir()
+    (zk.folder / "links" / "zkServer.sh").symlink_to("../hop")
+    zk.script = "zkServer.sh"
+    zk.environ["PATH"] = f"{zk.folder}/links:{zk.environ['PATH']}"
+    assert used("print-cmd") == str(zk.zoo_cfg)
+    assert used("print-cmd", ZOOCFGDIR="/a", ZOOCFG="b.cfg") == "/a/b.cfg"
+    assert used("--config", "/c", "print-cmd", "d.cfg", ZOOCFGDIR="/a") == "/c/d.cfg"
+    assert used("print-cmd", "./e.cfg") == "./e.cfg"
+    (zk.home / "etc").mkdir()
+    (zk.home / "conf").rename(zk.home / "etc" / "zookeeper")
+    assert used("print-cmd") == f"{zk.home}/etc/zookeeper/zoo.cfg"
+
+
+def test_version_and_usage(zk):
+    assert zk("version")[1].startswith("Apache ZooKeeper, version 3.9.5-zkpy-")
+    assert zk("help") == (0, "")
+    assert zk.errors.startswith("Usage: ")
