@@ -60,6 +60,20 @@ def test_nulls(client):
     assert client.code(create("/a", acl=[(1, "world", None)])) == codes.MARSHALLING_ERROR
 
 
+@pytest.mark.parametrize(
+    ("second", "code"),
+    [
+        ((1, "auth", None), codes.MARSHALLING_ERROR),
+        ((1, None, "x"), codes.MARSHALLING_ERROR),
+        ((2, "auth", None), codes.OK),
+        ((2, None, "x"), codes.INVALID_ACL),
+    ],
+)
+def test_a_null_cannot_be_compared_with_a_like_entry(client, second, code):
+    client.login("ann:pw")
+    assert client.code(create("/a", acl=[(1, "auth", ""), second])) == code
+
+
 def test_auth_expands_after_duplicates_are_dropped(server, client):
     client.login("super:test")
     entry = (31, "digest", SUPER_DIGEST)

@@ -78,3 +78,7 @@ def test_the_config_is_local(server, client):
         server.state.set_config(b"version=0", 0, in_ensemble=True)
     assert (client.data("/zookeeper/config"), client.stat("/zookeeper/config").version) == (b"version=0", -1)
     assert (len(server.state.news), server.state.digest) == (1, digest)
+
+
+def test_the_root_counts_as_a_descendant_of_the_empty_path(client):
+    assert client.ok((opcodes.GET_ALL_CHILDREN_NUMBER, buf(""))) == i32(4)

@@ -123,6 +123,18 @@ def test_catching_up(server, client):
     assert client.code(set_watches(0, [], None, [])) == codes.MARSHALLING_ERROR
 
 
+@pytest.mark.parametrize("spoilt", [None, [None, "/after"]])
+def test_set_watches_takes_effect_up_to_a_null(server, client, spoilt):
+    assert client.code(set_watches(0, ["/gone"], ["/before"], spoilt)) == codes.MARSHALLING_ERROR
+    assert client.events() == [(watches.DELETED, "/gone")]
+    assert list(server.state.watches.data.by_path) == [b"/before"]
+
+
+def test_a_catch_up_event_is_always_utf8(client):
+    client.ok(set_watches(0, [b"/\xff"], [], []))
+    assert client.events() == [(watches.DELETED, "/\ufffd")]
+
+
 def test_a_connection_cannot_pin_unbounded_memory(client):
     client.watch_bytes = watches.WATCH_BYTES_MAX - watches.WATCH_OVERHEAD_BYTES - 1
     client.ok(get_data("/", True))

@@ -23,7 +23,7 @@ from zkpy.state.writes import (
     Reap,
 )
 from zkpy.wire import codes, opcodes
-from zkpy.wire.jute import INT_MAX, INT_MIN
+from zkpy.wire.jute import INT_MAX, INT_MIN, MarshallingError
 from zkpy.wire.stat import Stat
 
 READ_ONLY = [(1, "world", "anyone")]
@@ -160,6 +160,16 @@ def test_a_failed_multi_changes_nothing(server, client):
 def test_a_malformed_multi_fails_whole(client, op):
     assert client.call(multi(create("/b"), op)) == (7, 2, codes.MARSHALLING_ERROR, b"")
     assert client.code(exists("/b")) == codes.NO_NODE
+
+
+@pytest.mark.parametrize("op", [create(None), delete(None), set_data(None), check(None)])
+def test_a_null_path_spoils_a_multi_even_after_a_failed_op(client, op):
+    assert client.call(multi(delete("/missing"), op)) == (7, 2, codes.MARSHALLING_ERROR, b"")
+
+
+def test_a_multi_with_a_null_acl_is_refused_without_a_zxid():
+    with pytest.raises(MarshallingError):
+        decode(multi(delete(None), create("/a", acl=None)))
 
 
 def test_the_ttl_opcode_in_a_multi_follows_its_flags(client):

@@ -17,7 +17,7 @@ def test_a_buffer_must_fit_its_frame(length):
 
 
 def test_vector_counts():
-    assert Reader(struct.pack(">i", -2)).read_required_buffers() == []
-    for count in (-1, INT_MAX):
-        with pytest.raises(MarshallingError):
-            Reader(struct.pack(">i", count)).read_required_buffers()
+    assert Reader(struct.pack(">i", -2)).read_buffers() == []
+    assert Reader(struct.pack(">i", -1)).read_buffers() is None
+    with pytest.raises(MarshallingError):
+        Reader(struct.pack(">i", INT_MAX)).read_buffers()

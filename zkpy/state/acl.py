@@ -101,14 +101,28 @@ def _is_valid(identity: Identity) -> bool:
             return bool(identity.id)
 
 
+def _trips_on_null(entries: list[tuple[int, str | None, str | None]]) -> bool:
+    """Whether ZooKeeper's search for duplicates fails: it cannot compare a null with an earlier entry."""
+    schemes_by_permissions: dict[int, set[str | None]] = {}
+    for permissions, scheme, name in entries:
+        earlier = schemes_by_permissions.setdefault(permissions, set())
+        if (scheme is None and earlier) or (name is None and scheme in earlier):
+            return True
+        earlier.add(scheme)
+    return False
+
+
 def resolve(rules: Rules, requested: bytes, identities: Identities) -> bytes | int:
     """The ACL to store for the one that a client sent, or an error code."""
     if requested == OPEN_ACL:
         return OPEN_ACL
+    listed = list(_entries(requested))
+    if _trips_on_null(listed):
+        return codes.MARSHALLING_ERROR
     entries = []
     expansion_bytes = 0
     # Duplicates go before `auth` is expanded, so expanding may leave some.
-    for permissions, scheme, name in dict.fromkeys(_entries(requested)):
+    for permissions, scheme, name in dict.fromkeys(listed):
         if scheme == "auth":
             logins = [_pack_entry(permissions, held) for held in identities if held.scheme in _LOGIN_SCHEMES]
             expansion_bytes += sum(map(len, logins))

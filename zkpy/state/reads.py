@@ -20,7 +20,16 @@ from zkpy.wire.frames import (
     read_multi_header,
     reply,
 )
-from zkpy.wire.jute import EMPTY, MarshallingError, Reader, pack_buffers, pack_int, pack_string, unpack_int
+from zkpy.wire.jute import (
+    EMPTY,
+    MarshallingError,
+    Reader,
+    mend_utf8,
+    pack_buffers,
+    pack_int,
+    pack_string,
+    unpack_int,
+)
 from zkpy.wire.paths import ROOT
 from zkpy.wire.stat import STAT_BYTES, Stat
 
@@ -120,9 +129,12 @@ def _get_acl(state: State, watcher: Watcher, reader: Reader) -> bytes | int:
 
 
 def _get_all_children_number(state: State, watcher: Watcher, reader: Reader) -> bytes | int:
-    path = _read_path(reader)
-    znode = _permitted(state, watcher, path, READ)
-    return znode if isinstance(znode, int) else pack_int(state.descendant_count(path))
+    path = reader.read_required_buffer()
+    znode = _permitted(state, watcher, path or ROOT, READ)
+    if isinstance(znode, int):
+        return znode
+    # To ZooKeeper, "/" lies below the empty path.
+    return pack_int(state.descendant_count(path) if path else len(state.znodes))
 
 
 def _get_ephemerals(state: State, watcher: Watcher, reader: Reader) -> bytes:
@@ -200,47 +212,50 @@ def _remove_watches(state: State, watcher: Watcher, reader: Reader) -> int:
     return codes.OK if tables else codes.NO_WATCHER
 
 
-def _set_watches(with_persistent: bool) -> Read:
+def _missed_event(state: State, path: bytes, event: int, seen_zxid: int) -> int | None:
+    """What a one-shot watch for `event` would have reported since `seen_zxid`, if anything."""
+    znode = state.znodes.get(path or ROOT)
+    if znode is None:
+        return None if event == CREATED else DELETED
+    stat = Stat.unpack(znode.stat)
+    missed = event == CREATED or (stat.mzxid if event == DATA_CHANGED else stat.pzxid) > seen_zxid
+    return event if missed else None
+
+
+def _set_watches(list_count: int) -> Read:
     """A reconnected client sets its watches again, and is first told what its one-shot watches missed."""
 
     def read(state: State, watcher: Watcher, xid: int, buffer: bytes, start: int, end: int) -> bytes:
         reader = Reader(buffer, start, end)
         try:
             seen_zxid = reader.read_long()
-            data, exist, child = (reader.read_required_buffers() for _ in range(3))
-            persistent, recursive = (
-                reader.read_required_buffers() if with_persistent else [] for _ in range(2)
-            )
+            lists = [reader.read_buffers() for _ in range(list_count)]
         except MarshallingError:
             return reply(xid, state.zxid, codes.MARSHALLING_ERROR)
 
         watches = state.watches
-        missed: list[tuple[int, bytes]] = []
-        wanted: list[tuple[WatchTable, bytes]] = []
+        tables = (watches.data, watches.data, watches.child, watches.persistent, watches.recursive)
+        one_shot_events = (DATA_CHANGED, CREATED, CHILDREN_CHANGED, None, None)
+        events: list[bytes] = []
 
-        def resume(paths: list[bytes], table: WatchTable, event: int) -> None:
-            for path in paths:
-                znode = state.znodes.get(path or ROOT)
-                if znode is None:
-                    if event == CREATED:
-                        wanted.append((table, path))
-                    else:
-                        missed.append((DELETED, path))
-                    continue
-                stat = Stat.unpack(znode.stat)
-                if event == CREATED or (stat.mzxid if event == DATA_CHANGED else stat.pzxid) > seen_zxid:
-                    missed.append((event, path))
-                else:
-                    wanted.append((table, path))
+        def resume() -> int:
+            """As in ZooKeeper, what comes before a null has its effect."""
+            code: int = codes.OK
+            for paths, table, event in zip(lists, tables, one_shot_events, strict=False):
+                if paths is None:
+                    return codes.MARSHALLING_ERROR
+                for path in paths:
+                    if event and path is None:
+                        return codes.MARSHALLING_ERROR
+                    path = path or b""
+                    if event and (missed := _missed_event(state, path, event, seen_zxid)):
+                        events.append(notification(_CATCH_UP_ZXID, missed, mend_utf8(path)))
+                    elif not watches.add(table, watcher, path):
+                        code = _TOO_MANY_WATCHES
+            return code
 
-        resume(data, watches.data, DATA_CHANGED)
-        resume(exist, watches.data, CREATED)
-        resume(child, watches.child, CHILDREN_CHANGED)
-        wanted += [(watches.persistent, path) for path in persistent]
-        wanted += [(watches.recursive, path) for path in recursive]
-        added = all(watches.add(table, watcher, path) for table, path in wanted)
-        events = b"".join([notification(_CATCH_UP_ZXID, event, path) for event, path in missed])
-        return events + reply(xid, state.zxid, codes.OK if added else _TOO_MANY_WATCHES)
+        answer = reply(xid, state.zxid, resume())
+        return b"".join([*events, answer])
 
     return read
 
@@ -259,6 +274,6 @@ READERS: Final[dict[int, Read]] = {
     opcodes.ADD_WATCH: _framed(_add_watch),
     opcodes.CHECK_WATCHES: _framed(_check_watches),
     opcodes.REMOVE_WATCHES: _framed(_remove_watches),
-    opcodes.SET_WATCHES: _set_watches(with_persistent=False),
-    opcodes.SET_WATCHES2: _set_watches(with_persistent=True),
+    opcodes.SET_WATCHES: _set_watches(list_count=3),
+    opcodes.SET_WATCHES2: _set_watches(list_count=5),
 }

@@ -20,7 +20,7 @@ from zkpy.state.znode_writes import (
 )
 from zkpy.wire import codes, opcodes
 from zkpy.wire.frames import read_multi_header
-from zkpy.wire.jute import MarshallingError, Reader
+from zkpy.wire.jute import NULL, MarshallingError, Reader
 
 __all__ = [
     "DECODERS",
@@ -87,6 +87,10 @@ _OP_READERS: Final[dict[int, Callable[[Reader], Op]]] = {
 }
 
 
+class _NullAclError(MarshallingError):
+    """The one fault in a multi for which ZooKeeper spends no zxid."""
+
+
 def _read_op(opcode: int, reader: Reader) -> Op:
     if opcode not in _OP_READERS:
         raise MarshallingError(f"a multi cannot hold opcode {opcode}")
@@ -94,6 +98,8 @@ def _read_op(opcode: int, reader: Reader) -> Op:
     if isinstance(op, Create):
         # Here, unlike outside a multi, the flags can overrule the opcode.
         if opcode != opcodes.CREATE_TTL:
+            if op.acl == NULL and op.flags in KNOWN_FLAGS:
+                raise _NullAclError("a null ACL in a multi")
             if op.flags not in KNOWN_FLAGS or op.flags in TTL_FLAGS:
                 raise MarshallingError(f"opcode {opcode} cannot have flags {op.flags}")
         elif op.flags not in TTL_FLAGS:
@@ -105,13 +111,18 @@ def _read_op(opcode: int, reader: Reader) -> Op:
 
 def _read_multi(reader: Reader) -> Multi | Refused:
     ops: list[Op] = []
+    has_null_path = False
     try:
         while (opcode := read_multi_header(reader)) is not None:
+            # Every op starts with its path.
+            has_null_path |= reader.buffer.startswith(NULL, reader.offset)
             ops.append(_read_op(opcode, reader))
+    except _NullAclError:
+        raise
     except MarshallingError:
         # Unlike a single write, a multi that cannot be decoded takes a zxid.
         return Refused(codes.MARSHALLING_ERROR)
-    return Multi(ops)
+    return Refused(codes.MARSHALLING_ERROR) if has_null_path else Multi(ops)
 
 
 def _read_reconfig(reader: Reader) -> Refused:

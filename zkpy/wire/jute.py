@@ -88,11 +88,14 @@ class Reader:
             raise MarshallingError("a null string where one is needed")
         return value
 
-    def read_required_buffers(self) -> list[bytes]:
+    def read_buffers(self) -> list[bytes | None] | None:
         count = self.read_int()
-        if count == -1:
-            raise MarshallingError("a null vector where one is needed")
-        return [self.read_required_buffer() for _ in range(count)]
+        return None if count == -1 else [self.read_buffer() for _ in range(count)]
+
+
+def mend_utf8(text: bytes) -> bytes:
+    """A client's string as ZooKeeper echoes it, with U+FFFD for what is not UTF-8."""
+    return text.decode(errors="replace").encode()
 
 
 def pack_buffer(value: bytes | None) -> bytes:
