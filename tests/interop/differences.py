@@ -15,7 +15,7 @@ The random workload stays clear of the rest, and test_differences.py pins what z
 8. Pipelining changes no outcome. Apache lets `auth` and unknown opcodes overtake, and overlooks a setACL
    that it has not applied yet.
 9. Apache's accidents are not copied: it exits on a negative TTL without a TTL flag, adds a body to the
-   error for a multiRead of writes, and echoes characters above U+FFFF as invalid UTF-8.
+   error for a multiRead (which is left out of the comparison), and echoes characters above U+FFFF as invalid UTF-8.
 """
 
 import bisect
@@ -25,7 +25,7 @@ from tests.harness.protocol import Event, Op, Reply, Result, Stat
 
 
 class Normaliser:
-    """Rewrites the messages of one run. A value that fits no mapping is kept, and so shows as a difference."""
+    """Rewrites the messages of one run. What fits no mapping is kept, and so shows as a difference."""
 
     def __init__(self, first_zxid):
         self._first_zxid = first_zxid
@@ -61,6 +61,8 @@ class Normaliser:
     def _message(self, message):
         if isinstance(message, Event):
             return message._replace(zxid=self._zxid(message.zxid))
+        if isinstance(message, Reply) and message.op == Op.MULTI_READ and message.err:
+            message = message._replace(value=None)
         if isinstance(message, Reply):
             return message._replace(
                 zxid=self._zxid(message.zxid), value=self._value(message.op, message.value)

@@ -70,7 +70,7 @@ class Driver:
 
         self._zxids.append(max(client.last_zxid for client in self._sessions.values()))
         self._normaliser.note_step(self._zxids[-1], began_ms, time.time_ns() // 1_000_000)
-        if isinstance(step, Connect) and step.reattach and step.slot in self._connected:
+        if isinstance(step, Connect) and step.reattach:
             self._normaliser.note_reattach(*self._zxids[-2:])
         closing = any(request.op == Op.CLOSE_SESSION for request in requests)
         return {slot: self._normaliser.messages(messages, closing) for slot, messages in outcome.items()}

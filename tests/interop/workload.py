@@ -237,7 +237,7 @@ class Workload:
             return self._pick([protocol.get_data, protocol.get_children])(self._path(), self._chance(0.5))
 
         entries = self._some(entry, 4)
-        if entries and self._chance(0.1):
+        if self._chance(0.1):
             entries.append(self._pick([protocol.delete("/a"), protocol.exists("/a")]))
         return protocol.multi(entries, Op.MULTI_READ)
 
