@@ -15,7 +15,8 @@ The random workload stays clear of the rest, and test_differences.py pins what z
 8. Pipelining changes no outcome. Apache lets `auth` and unknown opcodes overtake, and overlooks a setACL
    that it has not applied yet.
 9. Apache's accidents are not copied: it exits on a negative TTL without a TTL flag, adds a body to the
-   error for a multiRead (which is left out of the comparison), and echoes characters above U+FFFF as invalid UTF-8.
+   error for a multiRead (which is left out of the comparison), and echoes characters above U+FFFF as
+   invalid UTF-8.
 """
 
 import bisect
