@@ -115,6 +115,17 @@ def test_tail_of_a_failed_sync_is_rewritten_before_it_is_relied_on(seed):
     assert len(server.start().batches) == 2
 
 
+def test_a_truncated_record_stays_gone_even_if_its_erasure_is_lost():
+    server = Server()
+    server.start()
+    server.append(3, size=10, commit=False)
+    (path,) = server.files("log.")
+    content = server.disk.content(path)
+    server.truncate(1)
+    server.disk.put(path, content)
+    assert len(server.start().batches) == 1
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_without_force_sync_a_crash_loses_only_a_tail(seed):
     server = Server(seed, force_sync=False)

@@ -55,9 +55,10 @@ class Folders:
 
     def set_aside(self, paths: list[str], copy: str | None = None) -> None:
         """Keeps the files for a post-mortem, in place of those kept before. `copy` also stays in use."""
-        if paths or copy:
-            for path in self.aside():
-                self.disk.remove(path)
+        if not paths and not copy:
+            return
+        for path in self.aside():
+            self.disk.remove(path)
         for path in paths:
             try:
                 with needing_space(path):
@@ -75,6 +76,7 @@ class Folders:
             except DiskFullError as error:
                 logger.warning("%s; no copy is kept", error)
                 self.disk.remove(_aside(copy))
+        self.sync()
 
     def sync(self) -> None:
         for folder in self.distinct:

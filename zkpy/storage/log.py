@@ -59,7 +59,7 @@ class Log:
         self._erase(written_end)
 
     def begin(self, manifest: Manifest, history: int, number: int, previous: int) -> None:
-        """Replaces the whole log with an empty one. The caller removes the old files, then restores the reserve."""
+        """Starts an empty log. The caller removes the old files, then restores the reserve."""
         self.manifest = manifest
         if self._segments:
             # Hand the reserve on, so that this works on a full disk.

@@ -155,7 +155,7 @@ class Recovery:
             folder = f"{parent}/version-2"
             if any(name.startswith(("snapshot.", "log.")) for name in self._disk.names(folder)):
                 raise StorageError(
-                    f"{folder}: holds Apache ZooKeeper's data, and zkpy will not serve an empty tree beside it; "
+                    f"{folder}: holds Apache ZooKeeper's data, and zkpy serves no empty tree beside it; "
                     "move it away or choose another folder"
                 )
 

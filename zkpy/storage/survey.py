@@ -142,6 +142,8 @@ class Survey:
                 cut_short |= record.end > size
                 if following and self.last_zxid == following.previous:
                     break
+            if end is None and not newest and not following:
+                return self._fault(segment.number + 1)  # That is where the chain would have begun.
             if end is None or end > size:
                 return f"{segment.path}: damaged or cut before {self.last_zxid:#x}"
             segment.end = end

@@ -1,0 +1,91 @@
+"""Storage on a real filesystem."""
+
+import errno
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from tests.sim.disk import small_settings
+from tests.storage.model import Server
+from zkpy.storage.disk import Mode
+from zkpy.storage.errors import FolderInUseError, StorageError
+from zkpy.storage.osdisk import OsDisk
+from zkpy.storage.store import Storage
+from zkpy.zab.records import NO_ZXID
+
+
+@pytest.fixture
+def server(tmp_path):
+    server = Server(disk=OsDisk(), data_dir=f"{tmp_path}/a/data", data_log_dir=f"{tmp_path}/logs")
+    server.start()
+    yield server
+    server.storage.close()
+
+
+def test_a_workload_survives_restarts_in_private_files(server, tmp_path):
+    descriptors = len(os.listdir("/dev/fd"))
+    for _ in range(5):
+        for _ in range(30):
+            server.random_step()
+        server.start()
+    assert len(os.listdir("/dev/fd")) <= descriptors
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("zkpy/*")} == {0o600}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("zkpy")} == {0o700}
+
+
+def test_the_log_can_be_read_while_it_grows(server):
+    with ThreadPoolExecutor(1) as log_lane:
+        writing = log_lane.submit(lambda: [server.append(2) for _ in range(100)])
+        batches = []
+        while not writing.done():
+            batches += server.read_all(batches[-1].zxid if batches else NO_ZXID)
+        writing.result()
+    batches += server.read_all(batches[-1].zxid if batches else NO_ZXID)
+    assert batches == list(server.state.batches)
+
+
+@pytest.mark.parametrize(("data", "log"), [("a/data", "other"), ("other", "logs"), ("logs", "other")])
+def test_two_servers_share_no_folder(server, tmp_path, data, log):
+    second = Storage(
+        OsDisk(), small_settings(data_dir=f"{tmp_path}/{data}", data_log_dir=f"{tmp_path}/{log}")
+    )
+    with pytest.raises(FolderInUseError, match="zkpy: in use"):
+        second.lock()
+    server.storage.close()
+    second.lock()
+    second.close()
+
+
+def test_one_folder_under_two_names(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path)
+    server = Server(disk=OsDisk(), data_dir=str(tmp_path), data_log_dir=f"{tmp_path}/link/")
+    server.start()
+    server.append()
+    server.start()
+    server.storage.close()
+
+
+def test_a_file_in_place_of_the_folder_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StorageError, match="file/zkpy: cannot create"):
+        Storage(OsDisk(), small_settings(data_dir=f"{tmp_path}/file", data_log_dir=str(tmp_path))).lock()
+
+
+def test_allocation_without_fallocate_writes_zeros(tmp_path, monkeypatch):
+    def unsupported(*arguments):
+        raise OSError(errno.EOPNOTSUPP, "not supported")
+
+    monkeypatch.setattr(os, "posix_fallocate", unsupported, raising=False)
+    with closing(OsDisk().open(f"{tmp_path}/file", Mode.CREATE)) as file:
+        file.write(0, b"kept")
+        file.allocate(2, 10)
+        assert file.read(0, 100) == b"kept" + bytes(8)
+
+
+def test_errors_name_the_file(tmp_path):
+    (tmp_path / "file").touch()
+    with closing(OsDisk().open(f"{tmp_path}/file", Mode.READ)) as file, pytest.raises(OSError, match="/file"):
+        file.write(0, b"x")
