@@ -119,7 +119,7 @@ def contents(state):
         [(path, node.data, node.stat, node.acl.encoded, node.kind) for path, node in state.znodes.items()],
         {path: state.listing(path) for path in state.znodes},
         {owner: list(paths) for owner, paths in state.ephemerals.items()},
-        list(state.reapable(2**62)),
+        due(state, 2**62),
         list(state.quotas.paths),
         dict(state.sessions),
         (state.zxid, state.digest, state.ephemeral_count, state.approximate_data_size),
@@ -211,3 +211,7 @@ class Client(Watcher):
         """The type and path of each event since the last call."""
         heard, self.heard = self.heard, []
         return [(struct.unpack_from(">i", event.body)[0], event.body[12:].decode()) for event in heard]
+
+
+def due(state, time_ms):
+    return [path for path in state.perishable if state.is_due(path, time_ms)]

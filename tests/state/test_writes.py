@@ -9,6 +9,7 @@ from tests.state.harness import (
     create,
     decode,
     delete,
+    due,
     exists,
     get_data,
     i32,
@@ -203,8 +204,8 @@ def test_reaping(server, client):
     ):
         client.ok(write)
     assert client.stat("/used").ephemeral_owner == client.stat("/ttl").ephemeral_owner == 0
-    assert list(server.state.reapable(1050)) == [b"/used"]
-    assert list(server.state.reapable(1051)) == [b"/used", b"/ttl"]
+    assert due(server.state, 1050) == [b"/used"]
+    assert due(server.state, 1051) == [b"/used", b"/ttl"]
 
     server.time_ms = 1051
     client.ok(set_data("/ttl"))
@@ -216,4 +217,4 @@ def test_reaping(server, client):
 def test_an_unused_container_goes_only_if_asked():
     client = Client(Server(container_max_never_used_ms=10))
     client.ok(create("/a", opcode=opcodes.CREATE_CONTAINER))
-    assert [list(client.server.state.reapable(time_ms)) for time_ms in (1010, 1011)] == [[], [b"/a"]]
+    assert [due(client.server.state, time_ms) for time_ms in (1010, 1011)] == [[], [b"/a"]]

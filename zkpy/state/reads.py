@@ -44,6 +44,7 @@ _Answer = Callable[[State, Watcher, Reader], bytes | int]
 _TOO_MANY_WATCHES: Final = codes.QUOTA_EXCEEDED
 _CATCH_UP_ZXID: Final = -1
 _HEADER_AND_STAT_BYTES: Final = REPLY_HEADER_BYTES + STAT_BYTES
+_NAME_BYTES: Final = 32
 _JAVA_BLANKS: Final = bytes(range(33))
 
 
@@ -81,6 +82,15 @@ def _lookup(opcode: int) -> Read:
         return reply(xid, state.zxid, codes.OK, body)
 
     return read
+
+
+def expected_reply_bytes(state: State, opcode: int, body: bytes) -> int:
+    """About how much data a read with this body would return now."""
+    path = body[4:-1]
+    if opcode == opcodes.GET_DATA:
+        znode = state.znodes.get(path)
+        return 0 if znode is None else len(znode.data)
+    return 0 if opcode == opcodes.EXISTS else _NAME_BYTES * len(state.children.get(path, ()))
 
 
 def _absent(state: State, watcher: Watcher, path: bytes, watch: int) -> int:

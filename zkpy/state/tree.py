@@ -4,7 +4,6 @@ Nothing here checks anything; the leader did that when it prepared the transacti
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final
 from zlib import crc32
 
@@ -57,13 +56,13 @@ class State:
     __slots__ = (
         "_checksums",
         "_listings",
-        "_perishable",
         "acls",
         "approximate_data_size",
         "children",
         "ephemeral_count",
         "ephemerals",
         "news",
+        "perishable",
         "quotas",
         "rules",
         "sessions",
@@ -87,7 +86,7 @@ class State:
         # a dict of bytes, and because their order is the same on every replica.
         self.children: dict[bytes, dict[bytes, None]] = {}
         self.ephemerals: dict[int, dict[bytes, None]] = {}
-        self._perishable: dict[bytes, None] = {}
+        self.perishable: dict[bytes, None] = {}
         self._listings: dict[bytes, bytes] = {}
         self.ephemeral_count = 0
         self.approximate_data_size = 0
@@ -138,12 +137,10 @@ class State:
             unvisited += children.keys() & self.children.keys()
         return count
 
-    def reapable(self, time_ms: int) -> Iterator[bytes]:
-        """The containers and TTL znodes that are due. The state may change between two of them."""
-        for path in list(self._perishable):
-            znode = self.znodes.get(path)
-            if znode is not None and is_reapable(self.rules, znode.kind, znode.stat, time_ms):
-                yield path
+    def is_due(self, path: bytes, time_ms: int) -> bool:
+        """Whether this is a container or TTL znode that is to be reaped."""
+        znode = self.znodes.get(path)
+        return znode is not None and is_reapable(self.rules, znode.kind, znode.stat, time_ms)
 
     # Changes as clients know them: with quotas and watches.
 
@@ -215,7 +212,7 @@ class State:
             self.ephemerals.setdefault(ephemeral_owner(znode.stat), {})[path] = None
             self.ephemeral_count += 1
         elif znode.kind != PERSISTENT:
-            self._perishable[path] = None
+            self.perishable[path] = None
         if _QUOTA_PATHS_START <= path < _QUOTA_PATHS_END:
             self.quotas.notice_inserted(path)
         return parent_path
@@ -257,7 +254,7 @@ class State:
                 del self.ephemerals[owner]
             self.ephemeral_count -= 1
         elif znode.kind != PERSISTENT:
-            del self._perishable[path]
+            del self.perishable[path]
         if self.quotas.paths:
             if _QUOTA_PATHS_START <= path < _QUOTA_PATHS_END:
                 self.quotas.notice_removed(path)

@@ -1,0 +1,35 @@
+"""What the admin commands can see of a server."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from zkpy.config.model import Config
+from zkpy.replica.replica import Replica
+from zkpy.zab.leader import Leader
+
+
+@dataclass
+class ServerView:
+    config: Config
+    replica: Replica
+    sizes: Callable[[], tuple[int, int]]  # Bytes in snapshots and in logs.
+    started_s: float
+    client_port: int = 0
+    loaded: bool = False  # Until then another thread is filling the replica.
+
+    @property
+    def serving(self) -> bool:
+        return self.loaded and self.replica.peer.role.serving
+
+    @property
+    def leader(self) -> Leader | None:
+        """The role, if this server leads an ensemble."""
+        role = self.replica.peer.role
+        return role if isinstance(role, Leader) and not self.config.standalone else None
+
+    @property
+    def mode(self) -> str:
+        peer = self.replica.peer
+        if self.config.standalone:
+            return "standalone"
+        return "leader" if self.leader else "follower" if peer.id in peer.voters else "observer"

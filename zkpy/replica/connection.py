@@ -1,0 +1,90 @@
+"""A client's connection, as the core knows it."""
+
+import math
+from collections import deque
+from typing import Any
+
+from zkpy.state.acl import Identities, ip_identity
+from zkpy.state.reads import Read
+from zkpy.state.watches import Watcher
+from zkpy.state.writes import Caller
+
+# A read that waits behind a write: its handler, xid and body.
+Deferred = tuple[Read, int, bytes]
+
+# What an `auth` entry takes up in a request. The identities that replace it can be far larger.
+_AUTH_ENTRY_BYTES = 32
+
+
+class Connection(Watcher):
+    __slots__ = (
+        "address",
+        "caller",
+        "closed",
+        "finished",
+        "growth",
+        "half_closed",
+        "heavy",
+        "held",
+        "held_offset",
+        "lease_s",
+        "needed",
+        "opened_s",
+        "out",
+        "partial",
+        "port",
+        "queue",
+        "queued_bytes",
+        "received",
+        "sent",
+        "shell",
+        "unsent_bytes",
+    )
+
+    def __init__(self, address: str, port: int, now_s: float, shell: Any) -> None:
+        super().__init__((ip_identity(address),))
+        self.address = address
+        self.port = port
+        self.shell = shell  # Whatever the shell needs to find its socket.
+        self.opened_s = now_s
+        self.caller = Caller(0, 0, self.identities)
+        self.growth = 1  # A transaction is at most about this many times the size of its request.
+        self.lease_s = math.inf  # How long it may stay open with no word from a leader.
+
+        # Input: whole frames that must wait their turn, then bytes not yet looked at.
+        self.held: bytes | None = None
+        self.held_offset = 0
+        self.partial = bytearray()
+        self.needed = 0  # No frame in `partial` is whole before it is this long.
+        self.heavy = False  # Its last input took long, so it yields to the others when time is short.
+        self.finished = False  # It has closed its session, so no more input counts.
+        self.half_closed = False  # The client will send no more.
+
+        # Unanswered requests, in order. A write or sync is its xid, and the head is always one of those.
+        self.queue: deque[int | Deferred] = deque()
+        self.queued_bytes = 0
+
+        # Output. The shell sends `out`, then closes the socket if `closed` is set.
+        self.out: list[bytes] = []
+        self.unsent_bytes = 0  # In `out` and in the shell's buffer.
+        self.closed = False
+
+        self.received = self.sent = 0
+
+    def __str__(self) -> str:
+        session = f" (session {self.session_id % 2**64:#x})" if self.session_id else ""
+        return self.endpoint + session
+
+    @property
+    def endpoint(self) -> str:
+        return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
+
+    @property
+    def input_bytes(self) -> int:
+        return len(self.partial) + (0 if self.held is None else len(self.held))
+
+    def identify(self, identities: Identities) -> None:
+        self.identities = identities
+        self.caller = Caller(self.session_id, self.caller.generation, identities)
+        logins = sum(len(held.id) + _AUTH_ENTRY_BYTES for held in identities if held.scheme != "ip")
+        self.growth = 1 + logins // _AUTH_ENTRY_BYTES

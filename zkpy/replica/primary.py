@@ -1,0 +1,119 @@
+"""The leader's part of the state machine, for one established epoch: it turns submissions into batches."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from zkpy.replica.expiry import Expiry
+from zkpy.replica.origin import DISK_FULL
+from zkpy.replica.reaper import Reaper
+from zkpy.replica.submissions import NO_ORIGIN, Outcome, Settled, Submission, encode
+from zkpy.state.prepare import Preparer
+from zkpy.state.txns import SessionOpened, Txn
+from zkpy.state.writes import Caller, ExpireSession, Reap, Write
+from zkpy.zab.leader import Leader
+
+if TYPE_CHECKING:
+    from zkpy.replica.replica import Replica
+
+log = logging.getLogger(__name__)
+
+_EXPIRIES_PER_TICK = 1000
+_OWN_WRITE_BYTES = 128
+_TURN_S = 0.01
+
+
+class Primary:
+    def __init__(self, replica: "Replica", leader: Leader) -> None:
+        now_s = replica.clock.monotonic_s()
+        self._replica = replica
+        self._leader = leader
+        self._preparer = Preparer(replica.state, replica.rules)
+        self._reaper = Reaper(replica.config, now_s)
+        self.expiry = Expiry(replica.state.sessions.values(), now_s)
+        self._intake: deque[tuple[int, Submission]] = deque()  # Each with the server that it came from.
+        self._links: dict[int, object] = {}  # Replaced whenever a follower joins or is lost.
+        self._prepared: dict[int, list[Outcome]] = {}  # By zxid: our own batches need no decoding.
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._intake) and self._leader.has_room
+
+    def accept(self, server_id: int, submissions: Iterable[Submission]) -> None:
+        self._intake += [(server_id, submission) for submission in submissions]
+
+    def forget(self, server_id: int) -> None:
+        """Nothing from a follower's old link may take effect once it has met us on a new one."""
+        self._intake = deque(entry for entry in self._intake if entry[0] != server_id)
+        self._links[server_id] = object()
+
+    def take_prepared(self, zxid: int) -> list[Outcome] | None:
+        return self._prepared.pop(zxid, None)
+
+    def on_applied(self) -> None:
+        self._preparer.trim()
+
+    def tick(self, now_s: float) -> None:
+        replica = self._replica
+        self.expiry.report(replica.peer.id, replica.take_touched(), now_s, now_s)
+        if not self._leader.has_room:
+            return
+        for path in self._reaper.take_due(replica.state, now_s, replica.clock.wall_ms()):
+            self._put_first(0, Reap(path))
+        for session_id in self.expiry.take_expired(now_s, _EXPIRIES_PER_TICK):
+            log.info("Session %#x has expired", session_id % 2**64)
+            self._put_first(session_id, ExpireSession())
+
+    def _put_first(self, session_id: int, write: Write) -> None:
+        """Ahead of the rest, so that no re-attach is granted to a session that is about to go."""
+        submission = Submission(NO_ORIGIN, 0, Caller(session_id, 0, ()), [write], _OWN_WRITE_BYTES)
+        self._intake.appendleft((self._replica.peer.id, submission))
+
+    def propose(self) -> None:
+        """Prepares what has come in, as one batch."""
+        replica, leader, intake = self._replica, self._leader, self._intake
+        peer, now_s = replica.peer, replica.clock.monotonic_s
+        until_s, time_ms = now_s() + _TURN_S, replica.clock.wall_ms()
+        short_of_space = leader.short_of_space
+        zxid = peer.log.last_zxid
+        room_bytes = peer.bounds.message_bytes
+        outcomes = []
+        unlogged: dict[int, int] = {}  # For each server, its last serial that gets no outcome.
+        while intake and room_bytes > 0 and now_s() <= until_s:
+            server_id, submission = intake.popleft()
+            caller, writes = submission.caller, submission.writes
+            if not writes or (short_of_space and not any(write.frees_space for write in writes)):
+                unlogged[server_id] = submission.serial
+                continue
+            if short_of_space:
+                txns = self._prepare_sparingly(caller, writes, zxid + 1, time_ms)
+            else:
+                txns = self._preparer.prepare(caller, writes, zxid + 1, time_ms)
+            if type(opened := txns[0]) is SessionOpened:
+                self.expiry.open(opened.session, now_s())
+            outcomes.append(Outcome(submission.origin, submission.serial, caller.session_id, time_ms, txns))
+            zxid += len(txns)
+            room_bytes -= submission.cost_bytes
+        if outcomes:
+            payload = encode(outcomes)
+            self._prepared[zxid] = outcomes
+            replica.stats.count_proposal(len(payload))
+            leader.propose(payload, zxid)
+        for server_id, serial in unlogged.items():
+            leader.confirm(
+                partial(self._settle, server_id, self._links.get(server_id), Settled(serial, zxid))
+            )
+
+    def _prepare_sparingly(self, caller: Caller, writes: list[Write], zxid: int, time_ms: int) -> list[Txn]:
+        return [
+            self._preparer.prepare(caller, [write], own_zxid, time_ms)[0] if write.frees_space else DISK_FULL
+            for own_zxid, write in enumerate(writes, zxid)
+        ]
+
+    def _settle(self, server_id: int, link: object, settled: Settled) -> None:
+        if server_id == self._replica.peer.id:
+            self._replica.origin.on_settled(settled)
+        elif link is self._links.get(server_id):
+            self._leader.send_note(server_id, encode(settled))

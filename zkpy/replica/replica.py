@@ -1,0 +1,258 @@
+"""One server, less its sockets, files and timers.
+
+The shell reports events, here and to `peer`, and then calls `flush` once per turn of its loop. After that
+it carries out the effects: `connections.ready`, and the peer's outbox, disconnects and disk lanes.
+"""
+
+import math
+from collections.abc import Iterator
+from random import Random
+
+from zkpy.config.model import Config
+from zkpy.errors import InvariantError
+from zkpy.replica.connection import Connection
+from zkpy.replica.connections import Connections
+from zkpy.replica.handshake import Handshakes
+from zkpy.replica.origin import Origin
+from zkpy.replica.primary import Primary
+from zkpy.replica.requests import Requests
+from zkpy.replica.rules import rules_of
+from zkpy.replica.stats import Stats
+from zkpy.replica.submissions import (
+    Submission,
+    decode_outcomes,
+    decode_session_ids,
+    decode_settled,
+    decode_submissions,
+    encode,
+)
+from zkpy.state import snapshot
+from zkpy.state.tree import State
+from zkpy.state.txns import SessionOpened
+from zkpy.state.watches import Notification
+from zkpy.zab.follower import Follower
+from zkpy.zab.leader import Leader
+from zkpy.zab.machine import Bounds, Clock
+from zkpy.zab.peer import QuorumPeer
+from zkpy.zab.records import Batch
+
+_ZNODE_OVERHEAD_BYTES = 80  # In a snapshot.
+
+
+class _Restorer:
+    def __init__(self, replica: "Replica") -> None:
+        self._replica = replica
+        self._loader = snapshot.Loader(replica.rules)
+        self.feed = self._loader.feed
+
+    def finish(self, zxid: int) -> None:
+        state = self._loader.finish()
+        if state.zxid != zxid:
+            raise InvariantError(f"the snapshot at {zxid:#x} holds the state at {state.zxid:#x}")
+        self._replica.adopt(state)
+
+
+class Replica:
+    def __init__(self, config: Config, clock: Clock, random: Random, bounds: Bounds | None = None) -> None:
+        self.config = config
+        self.clock = clock
+        self.rules = rules_of(config)
+        self.stats = Stats()
+        self.peer = QuorumPeer(config, self, clock, random, bounds or Bounds())
+        self.connections = Connections(self)
+        self.origin = Origin(self)
+        self.handshakes = Handshakes(self)
+        self.requests = Requests(self)
+        self.primary: Primary | None = None
+        self.touched: set[int] = set()  # Sessions heard from since the last report to the leader.
+        self._leaderless_since_s = -math.inf
+        self._shortest_lease_s = min(config.min_session_timeout_ms / 4000, self.peer.sync_limit_s)
+        self.adopt(State(self.rules))
+
+    def adopt(self, state: State) -> None:
+        if self.origin.pending or self.connections.by_session:
+            self.connections.close_sessions(
+                "a snapshot does not tell what became of their writes and watches"
+            )
+            self.origin.abandon()
+        self.state = state
+        membership = self.peer.membership
+        state.set_config(membership.text().encode(), membership.version, not self.config.standalone)
+
+    # Events from the shell.
+
+    def start(self) -> None:
+        """Call after `peer.recover`."""
+        self._leaderless_since_s = self.clock.monotonic_s()
+        self.peer.start()
+
+    def stop(self) -> None:
+        """Call once `peer.retired`. The server may exit when the log lane is empty."""
+        self.connections.close_sessions("this server is stopping")
+        self.peer.stop()
+
+    def on_sent(self, connection: Connection, unsent_bytes: int) -> None:
+        """The shell has taken `out`, and this much of all it took is still in its buffer."""
+        count = len(connection.out)
+        connection.out.clear()
+        connection.sent += count
+        self.stats.sent += count
+        connection.unsent_bytes = unsent_bytes
+        if connection.held is not None and count:
+            self.requests.wake(connection)
+
+    def on_drained(self, connection: Connection) -> None:
+        """The shell's buffer for this connection is empty again."""
+        connection.unsent_bytes = sum(map(len, connection.out))
+        self.requests.wake(connection)
+
+    def tick(self) -> None:
+        """Call every `peer.heartbeat_s`."""
+        if not self.peer.tick():
+            return
+        now_s = self.clock.monotonic_s()
+        if self.primary is not None:
+            self.primary.tick(now_s)
+        silent_s = now_s - self.peer.contact_s
+        if silent_s > self._shortest_lease_s:
+            for connection in list(self.connections.all):
+                self.connections.check_lease(connection, silent_s)
+        self.connections.close_silent(now_s)
+        self.requests.wake_starved()
+
+    @property
+    def has_work(self) -> bool:
+        """Whether `flush` should be called again without waiting for an event."""
+        return bool(
+            self.requests.runnable
+            or (self.origin.unsent and self.peer.role.serving)
+            or (self.primary is not None and self.primary.has_work)
+        )
+
+    def flush(self) -> None:
+        peer = self.peer
+        self.origin.new_turn()
+        self.requests.resume()
+        if self.origin.unsent and peer.role.serving:
+            self._submit(self.origin.take_unsent())
+        if self.primary is not None and self.primary.has_work:
+            self.primary.propose()
+        peer.role.flush()
+        if self.connections.ready:
+            silent_s = self.clock.monotonic_s() - peer.contact_s
+            if silent_s > self._shortest_lease_s:
+                for connection in list(self.connections.ready):
+                    self.connections.check_lease(connection, silent_s)
+
+    def _submit(self, submissions: list[Submission]) -> None:
+        role = self.peer.role
+        if isinstance(role, Follower):
+            first = size = 0
+            for index, submission in enumerate(submissions, 1):
+                size += submission.cost_bytes
+                if size > self.peer.bounds.message_bytes or index == len(submissions):
+                    role.send_note(encode(submissions[first:index]))
+                    first, size = index, 0
+        elif self.primary is not None:
+            self.primary.accept(self.peer.id, submissions)
+
+    def expects_leader(self) -> bool:
+        return self.clock.monotonic_s() < self._leaderless_since_s + self.peer.silence_limit_s
+
+    def take_touched(self) -> set[int]:
+        touched, self.touched = self.touched, set()
+        return touched
+
+    # The state machine, as Zab calls it.
+
+    def apply(self, batch: Batch) -> None:
+        state, origin = self.state, self.origin
+        if batch.opens_epoch:
+            state.zxid = batch.zxid
+            return
+        primary, news, zxid = self.primary, state.news, batch.previous
+        for outcome in (primary and primary.take_prepared(batch.zxid)) or decode_outcomes(batch.payload):
+            pending = origin.claim(outcome) if outcome.origin == origin.id else None
+            for txn in outcome.txns:
+                state.zxid = zxid = zxid + 1
+                txn.apply(state, zxid)
+                if news:
+                    self._spread_news()
+                if pending is not None:
+                    origin.answer(pending, txn, zxid)
+            if pending is not None:
+                origin.complete(pending)
+        if zxid != batch.zxid:
+            raise InvariantError(f"the batch that ends at {batch.zxid:#x} has transactions up to {zxid:#x}")
+        origin.on_applied()
+        if primary is not None:
+            primary.on_applied()
+
+    def _spread_news(self) -> None:
+        connections = self.connections
+        for item in self.state.news:
+            if isinstance(item, Notification):
+                watcher: Connection
+                for watcher in item.watchers:  # type: ignore[assignment]
+                    connections.send(watcher, item.frame)
+            elif isinstance(item, SessionOpened):
+                if (old := connections.by_session.get(item.session.id)) is not None:
+                    connections.close(old)
+            else:
+                if self.primary is not None:
+                    self.primary.expiry.close(item.session_id)
+                # A connection that closes its own session is closed after the reply.
+                if item.expired and (old := connections.by_session.get(item.session_id)) is not None:
+                    connections.close(old)
+        self.state.news.clear()
+
+    def digest(self) -> int:
+        return self.state.digest
+
+    def size_bytes(self) -> int:
+        return self.state.approximate_data_size + _ZNODE_OVERHEAD_BYTES * self.state.znode_count
+
+    def dump(self) -> Iterator[bytes]:
+        return snapshot.dump(self.state)
+
+    def restorer(self) -> _Restorer:
+        return _Restorer(self)
+
+    def on_serving(self) -> None:
+        role = self.peer.role
+        if isinstance(role, Leader):
+            self.primary = Primary(self, role)
+            if not (self.config.leader_serves or self.config.standalone):
+                self.connections.close_sessions("this server now leads, and leaderServes is no")
+        self.origin.on_new_leader()
+        self.requests.wake_starved()
+
+    def on_leaderless(self) -> None:
+        self.primary = None
+        self._leaderless_since_s = self.clock.monotonic_s()
+        self.origin.on_leaderless()
+        if self.peer.diverged:
+            self.connections.close_sessions("this server's state has diverged")
+
+    def on_note(self, sender: int, payload: bytes) -> None:
+        if self.primary is None:
+            self.origin.on_settled(decode_settled(payload))
+        else:
+            self.primary.accept(sender, decode_submissions(payload))
+
+    def report(self) -> bytes:
+        return encode(self.take_touched())
+
+    def on_report(self, follower: int, payload: bytes, until_s: float) -> None:
+        if self.primary is not None:
+            self.primary.expiry.report(
+                follower, decode_session_ids(payload), until_s, self.clock.monotonic_s()
+            )
+
+    def on_follower_joined(self, follower: int) -> None:
+        self.on_report(follower, encode([]), -math.inf)
+
+    def on_follower_lost(self, follower: int) -> None:
+        if self.primary is not None:
+            self.primary.forget(follower)
+            self.primary.expiry.lose(follower)

@@ -1,0 +1,46 @@
+"""Writes on their way to the leader, and what comes back.
+
+An origin is one run of one server. It numbers its submissions, and the log keeps those numbers, so it can
+tell after any failure which of them came through.
+"""
+
+from msgspec import Struct, msgpack
+
+from zkpy.state.txns import Txn
+from zkpy.state.writes import Caller, Write
+
+NO_ORIGIN = -1  # The leader's own writes: expiry and reaping.
+
+
+class Submission(Struct, array_like=True, gc=False):
+    """Writes that arrived together on one connection. With none, it is a `sync`."""
+
+    origin: int
+    serial: int
+    caller: Caller
+    writes: list[Write]
+    cost_bytes: int  # About what its transactions will take.
+
+
+class Outcome(Struct, array_like=True, gc=False):
+    """A submission's transactions, one for each write. A batch in the log is a list of these."""
+
+    origin: int
+    serial: int
+    session_id: int
+    time_ms: int
+    txns: list[Txn]
+
+
+class Settled(Struct, array_like=True, gc=False):
+    """Submissions up to `serial` that have no outcome by `zxid` get none: they are syncs, or were refused."""
+
+    serial: int
+    zxid: int
+
+
+encode = msgpack.Encoder().encode
+decode_submissions = msgpack.Decoder(list[Submission]).decode
+decode_outcomes = msgpack.Decoder(list[Outcome]).decode
+decode_settled = msgpack.Decoder(Settled).decode
+decode_session_ids = msgpack.Decoder(list[int]).decode

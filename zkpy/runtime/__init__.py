@@ -1,0 +1,1 @@
+"""Sockets, timers, threads and signals: the asyncio shell around a replica."""

@@ -1,0 +1,12 @@
+"""How a server's end is reported, with ZooKeeper's exit statuses."""
+
+EXIT_FAILED = 1
+EXIT_BAD_DATA_DIR = 3
+
+
+class StartError(Exception):
+    """The server cannot run here. The message is all that the operator needs."""
+
+    def __init__(self, message: str, status: int = EXIT_FAILED) -> None:
+        super().__init__(message)
+        self.status = status

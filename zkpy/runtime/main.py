@@ -1,0 +1,54 @@
+"""A server as a whole process: signals, limits and the exit status."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+from contextlib import suppress
+
+import uvloop
+
+from zkpy.config.model import Config
+from zkpy.runtime.failures import EXIT_FAILED, StartError
+from zkpy.runtime.server import Server
+from zkpy.storage.errors import StorageError
+from zkpy.version import FULL_VERSION
+
+log = logging.getLogger(__name__)
+
+
+def serve(config: Config) -> int:
+    # As the JVM does.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # Requests make no cycles, so frequent collections would find nothing.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    log.info("Starting zkpy, version %s", FULL_VERSION)
+    try:
+        return uvloop.run(_run(config))
+    except StartError as error:
+        log.error("%s", error)
+        return error.status
+    except (StorageError, OSError) as error:
+        log.error("Stopping, as the disk cannot be relied on: %s", error)
+    except Exception:
+        log.exception("Stopping after an internal error")
+    return EXIT_FAILED
+
+
+async def _run(config: Config) -> int:
+    server = Server(config)
+    status = 0
+
+    def on_signal(number: int) -> None:
+        nonlocal status
+        status = 128 + number
+        server.stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    await server.run()
+    return status

@@ -1,0 +1,221 @@
+"""One running server: it feeds events to the replica, and carries out the effects once per turn."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from random import SystemRandom
+from typing import Any
+
+from zkpy.admin.view import ServerView
+from zkpy.config.model import Config
+from zkpy.replica.replica import Replica
+from zkpy.runtime.clients import Clients, ClientSocket
+from zkpy.runtime.failures import EXIT_BAD_DATA_DIR, StartError
+from zkpy.runtime.links import Links
+from zkpy.runtime.worker import Worker
+from zkpy.storage.errors import StorageError
+from zkpy.storage.jobs import run_job
+from zkpy.storage.osdisk import OsDisk
+from zkpy.storage.settings import StorageSettings
+from zkpy.storage.store import Storage
+from zkpy.zab.jobs import Append, Job, Lane
+from zkpy.zab.machine import Clock
+
+log = logging.getLogger(__name__)
+
+_HANDOVER_LIMIT_S = 1.0
+_DISK_STOP_LIMIT_S = 5.0
+_FOUNDER_MARKER = "initialize"
+
+
+class Server:
+    """Make it on the loop that it is to run on."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.loop = asyncio.get_running_loop()
+        self.replica = Replica(config, Clock(time.monotonic, time.time), SystemRandom())
+        self._storage = Storage(
+            OsDisk(),
+            StorageSettings(
+                config.data_dir,
+                config.data_log_dir,
+                config.force_sync,
+                config.snap_retain_count,
+                config.purge,
+            ),
+        )
+        self.view = ServerView(config, self.replica, self._storage.sizes, time.monotonic())
+        self.clients = Clients(self)
+        self._links = Links(self)
+        self._lanes: list[tuple[Lane, Worker, Callable[[object], None]]] = []
+        self._listener: asyncio.Server | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._flush_due = False
+        self._halted = False
+        self._failure: BaseException | None = None
+        self._stop_asked = asyncio.Event()
+        self._awaited: tuple[Callable[[], bool], asyncio.Event] | None = None
+
+    async def run(self) -> None:
+        """Serves until `stop` is called. Raises what stopped it otherwise."""
+        try:
+            await self._start()
+            await self._stop_asked.wait()
+            if self.view.loaded and not self._halted:
+                await self._retire()
+        finally:
+            await self._close()
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._stop_asked.set()
+
+    def fail(self, error: BaseException) -> None:
+        """Nothing more is sent or written: the state may be half changed, or the disk unsure."""
+        self._failure = self._failure or error
+        self._halted = True
+        for client in list(self.clients.sockets):
+            client.abort()
+        self.stop()
+
+    async def _start(self) -> None:
+        config, peer = self.config, self.replica.peer
+        try:
+            self._storage.lock()
+        except StorageError as error:
+            raise StartError(str(error), EXIT_BAD_DATA_DIR) from error
+        try:
+            self._listener = await self.loop.create_server(
+                partial(ClientSocket, self),
+                config.client_address or None,
+                config.client_port,
+                backlog=config.listen_backlog,
+            )
+        except OSError as error:
+            where = f"{config.client_address or '*'}:{config.client_port}"
+            raise StartError(
+                f"cannot listen for clients on {where} (clientPort): {error.strerror}"
+            ) from error
+        self.view.client_port = self._listener.sockets[0].getsockname()[1]
+        log.info("Listening for clients on %s:%d", config.client_address or "*", self.view.client_port)
+        await self._links.listen()
+        for name, lane in (("zkpy-log", peer.log_lane), ("zkpy-bulk", peer.bulk_lane)):
+            self._lanes.append((lane, Worker(name, self.fail), partial(self._on_disk_done, lane)))
+        # On a thread, so that `ruok` is answered while a large tree loads.
+        self._lanes[0][1].submit(self._recover, None, self._on_recovered)
+
+    def _recover(self, _: None) -> None:
+        config, peer = self.config, self.replica.peer
+        peer.recover(*self._storage.recover(has_peers=peer.voters != {peer.id}))
+        for folder in (config.data_dir, config.data_log_dir):
+            with suppress(FileNotFoundError):
+                os.remove(os.path.join(folder, _FOUNDER_MARKER))
+                peer.founder = True
+
+    def _on_recovered(self, _: None) -> None:
+        if self._stop_asked.is_set():
+            return
+        replica = self.replica
+        log.info("Loaded %d znodes, at %#x", replica.state.znode_count, replica.state.zxid)
+        self.view.loaded = True
+        self.step(replica.start)
+        self._links.start()
+        self._tick()
+
+    async def _retire(self) -> None:
+        peer = self.replica.peer
+        log.info("Stopping")
+        self.step(peer.retire)
+        await self._until(lambda: peer.retired, _HANDOVER_LIMIT_S)
+        await self._links.stop()
+        self.step(self.replica.stop)
+        await self._until(lambda: not peer.log_lane.queue or peer.log_lane.held, _DISK_STOP_LIMIT_S)
+
+    async def _until(self, condition: Callable[[], bool], limit_s: float) -> None:
+        self._awaited = condition, (reached := asyncio.Event())
+        self.flush_soon()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(reached.wait(), limit_s)
+        self._awaited = None
+
+    async def _close(self) -> None:
+        self._halted = True
+        if self._timer:
+            self._timer.cancel()
+        if self._listener:
+            self._listener.close()
+        for client in list(self.clients.sockets):
+            client.abort()
+        await self._links.stop()
+        limit_s = _DISK_STOP_LIMIT_S if self.view.loaded or self._failure else 0.1
+        # A thread that is still writing keeps the folders locked until the process ends.
+        if all([worker.stop(limit_s) for _, worker, _ in self._lanes]):  # noqa: C419
+            self._storage.close()
+
+    # The turn.
+
+    def step(self, event: Callable[..., object], *arguments: Any) -> None:
+        """Hands the core an event."""
+        if self._halted:
+            return
+        try:
+            event(*arguments)
+        except Exception as error:
+            self.fail(error)
+        self.flush_soon()
+
+    def flush_soon(self) -> None:
+        if not self._flush_due:
+            self._flush_due = True
+            self.loop.call_soon(self._flush)
+
+    def _flush(self) -> None:
+        self._flush_due = False
+        if self._halted:
+            return
+        replica = self.replica
+        try:
+            if self.view.loaded:
+                replica.flush()
+                peer = replica.peer
+                if peer.outbox or peer.disconnects:
+                    self._links.carry_out()
+            connections = replica.connections
+            while connections.ready:
+                ready, connections.ready = connections.ready, {}
+                for connection in ready:
+                    connection.shell.carry_out()
+            if self.view.loaded:
+                for lane, worker, then in self._lanes:
+                    if lane.queue and (job := lane.take()) is not None:
+                        worker.submit(self._run_job, job, then)
+                if replica.has_work:
+                    self.flush_soon()
+        except Exception as error:
+            self.fail(error)
+        if self._awaited and self._awaited[0]():
+            self._awaited[1].set()
+
+    def _run_job(self, job: Job) -> object:
+        started_s = time.monotonic()
+        result = run_job(self._storage, job)
+        took_ms = (time.monotonic() - started_s) * 1000
+        if took_ms > self.config.fsync_warning_ms and type(job) is Append:
+            limit_ms = self.config.fsync_warning_ms
+            log.warning("Syncing the log took %d ms, and fsync.warningthresholdms is %d", took_ms, limit_ms)
+        return result
+
+    def _on_disk_done(self, lane: Lane, result: object) -> None:
+        self.step(self.replica.peer.on_disk_done, lane, result, self._storage.full)
+
+    def _tick(self) -> None:
+        self._timer = self.loop.call_later(self.replica.peer.heartbeat_s, self._tick)
+        self.step(self.replica.tick)
+        self.clients.tick()
+        self._links.tick()

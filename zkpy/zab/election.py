@@ -1,0 +1,173 @@
+"""Choosing a leader: at most one for each epoch, and one whose log holds every committed batch.
+
+A vote is a durable promise to take nothing from an older epoch. Nobody asks for votes until the
+statuses that all servers exchange show that it would win, so a server that is cut off or slow raises
+no epoch and unseats no leader.
+"""
+
+import logging
+from typing import TYPE_CHECKING
+
+from zkpy.zab.messages import Message, Phase, Status, Vote, VoteRequest
+from zkpy.zab.records import Standing
+from zkpy.zab.role import Role
+
+if TYPE_CHECKING:
+    from zkpy.zab.peer import QuorumPeer
+
+log = logging.getLogger(__name__)
+
+
+def _rank(server_id: int, status: Status) -> tuple[bool, int, bool, int]:
+    return status.promise.standing is Standing.WHOLE, status.last_zxid, not status.full, server_id
+
+
+def _has_data(status: Status) -> bool:
+    return status.promise.standing is not Standing.EMPTY or bool(status.promise.ensemble_id)
+
+
+class Looking(Role):
+    def __init__(self, peer: "QuorumPeer") -> None:
+        super().__init__(peer)
+        self.phase = Phase.LOOKING
+        self._since_s = peer.clock.monotonic_s()
+        self._campaign_at_s: float | None = None
+        self._candidate: int | None = None  # Whom this server backs, while electing.
+        self._result_by_s = 0.0
+        self._votes: dict[int, Status] = {}
+        self._logged = ""
+
+    def start(self) -> None:
+        self.on_peers_changed()
+
+    def tick(self, now_s: float) -> None:
+        if self._candidate is not None and now_s > self._result_by_s:
+            self.peer.on_failed_term()
+            self._withdraw()
+        self.on_peers_changed()
+        if self.current and now_s > self._since_s + self.peer.silence_limit_s:
+            obstacle = self.obstacle()
+            if obstacle != self._logged:
+                self._logged = obstacle
+                log.warning("No leader: %s", obstacle)
+
+    def obstacle(self) -> str:
+        """What an operator should know about why there is no leader."""
+        peer = self.peer
+        statuses = self._voters({**peer.statuses, peer.id: peer.status()})
+        absent = sorted(peer.voters - statuses.keys())
+        text = f"waiting for servers {absent}" if absent else "every voter is in reach"
+        for standing in (Standing.EMPTY, Standing.DAMAGED):
+            if ids := sorted(i for i, status in statuses.items() if status.promise.standing is standing):
+                text += f"; {standing.name.lower()}, so not counted until every voter is present: {ids}"
+        lost = max((status.promise.lost_zxid for status in statuses.values()), default=-1)
+        if not absent and lost > max(status.last_zxid for status in statuses.values()):
+            text += f"; no intact log reaches {lost:#x}, which a damaged server may have acknowledged"
+        return text
+
+    def on_peers_changed(self) -> None:
+        peer = self.peer
+        if (leader := peer.find_leader()) is not None:
+            peer.follow(leader)
+            return
+        if self._candidate is not None:
+            if self._candidate == peer.id or self._candidate in peer.statuses:
+                return
+            self._withdraw()
+        own = peer.status()
+        willing = {
+            server_id: status
+            for server_id, status in {**peer.statuses, peer.id: own}.items()
+            if status.phase is Phase.LOOKING and self._would_back(status, own.last_zxid)
+        }
+        if not own.eligible or self._electors(willing) is None:
+            self._campaign_at_s = None
+            return
+        now_s = peer.clock.monotonic_s()
+        # Only the best placed asks at once, so votes seldom split. The others ask if it cannot win.
+        ahead = sum(
+            status.phase is not Phase.LOOKING or (status.eligible and _rank(i, status) > _rank(peer.id, own))
+            for i, status in self._voters(peer.statuses).items()
+            if status.phase is not Phase.STALLED
+        )
+        if self._campaign_at_s is None:
+            self._campaign_at_s = now_s + peer.heartbeat_s * (ahead + peer.random.random())
+        if not ahead or now_s >= self._campaign_at_s:
+            self._campaign()
+
+    @staticmethod
+    def _would_back(voter: Status, last_zxid: int) -> bool:
+        return voter.last_zxid <= last_zxid
+
+    def _voters(self, statuses: dict[int, Status]) -> dict[int, Status]:
+        voters = self.peer.voters
+        return {server_id: status for server_id, status in statuses.items() if server_id in voters}
+
+    def _electors(self, backers: dict[int, Status]) -> dict[int, Status] | None:
+        """The backers that count, if they are enough to make this server the leader."""
+        peer = self.peer
+        backers = self._voters(backers)
+        if peer.id not in backers:
+            return None
+        whole = {i: status for i, status in backers.items() if status.promise.standing is Standing.WHOLE}
+        if peer.id in whole and peer.is_quorum(set(whole)):
+            return whole
+        if len(backers) == len(peer.voters):
+            # A write can be missing from every whole log only if the other voters alone committed it.
+            lost = max(status.promise.lost_zxid for status in backers.values())
+            if lost <= peer.log.last_zxid or not peer.is_quorum(backers.keys() - whole.keys()):
+                return backers
+            return None
+        # Members that have data get time to show themselves before a new ensemble is founded.
+        if peer.clock.monotonic_s() < self._since_s + peer.silence_limit_s:
+            return None
+        if any(map(_has_data, [*peer.statuses.values(), *backers.values()])):
+            return None
+        founders = {i: status for i, status in backers.items() if status.founder}
+        return founders if peer.id in founders and peer.is_quorum(set(founders)) else None
+
+    def _campaign(self) -> None:
+        peer = self.peer
+        seen = [status.promise.accepted_epoch for status in (peer.status(), *peer.statuses.values())]
+        epoch = max(max(seen) + 1, peer.first_epoch)
+        self._back(peer.id, epoch)
+        for voter in self._voters(peer.statuses):
+            peer.send(voter, VoteRequest(epoch, peer.log.last_zxid))
+
+    def _back(self, candidate: int, epoch: int) -> None:
+        peer = self.peer
+        self.phase, self._candidate, self._votes = Phase.ELECTING, candidate, {}
+        self._campaign_at_s = None
+        self._result_by_s = peer.clock.monotonic_s() + peer.silence_limit_s
+        peer.save_promise(accepted_epoch=epoch)
+        peer.announce()
+
+        def vote(_: object) -> None:
+            if self.current and peer.promise.accepted_epoch == epoch:
+                if candidate == peer.id:
+                    self._count(peer.id, peer.status())
+                else:
+                    peer.send(candidate, Vote(peer.status()))
+
+        peer.log_lane.after_all(vote)
+
+    def _withdraw(self) -> None:
+        self.phase, self._candidate = Phase.LOOKING, None
+        self.peer.announce()
+
+    def on_message(self, sender: int, message: Message) -> None:
+        peer = self.peer
+        if type(message) is VoteRequest:
+            if message.epoch > peer.promise.accepted_epoch and self._would_back(
+                peer.status(), message.last_zxid
+            ):
+                self._back(sender, message.epoch)
+        elif type(message) is Vote:
+            self._count(sender, message.status)
+
+    def _count(self, voter: int, status: Status) -> None:
+        peer = self.peer
+        if self._candidate == peer.id and status.promise.accepted_epoch == peer.promise.accepted_epoch:
+            self._votes[voter] = status
+            if (electors := self._electors(self._votes)) is not None:
+                peer.lead({status.boot_id for status in electors.values()})

@@ -1,0 +1,366 @@
+"""One server's part in Zab: its links, its promise, its log, and the role that it holds.
+
+Events come in as method calls. Effects are left in `outbox`, `disconnects` and the two disk lanes for
+the shell to carry out, and committed batches go to the state machine.
+"""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from itertools import chain
+from random import Random
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from zkpy.config.model import Config
+from zkpy.zab.election import Looking
+from zkpy.zab.follower import Follower
+from zkpy.zab.jobs import NO_SPACE, Lane, RegainSpace, SavePromise
+from zkpy.zab.leader import Leader
+from zkpy.zab.log import Log
+from zkpy.zab.machine import Bounds, Clock, Machine, Restorer
+from zkpy.zab.messages import Join, Message, Phase, Status
+from zkpy.zab.records import NO_ZXID, Batch, Promise, Standing, epoch_of
+from zkpy.zab.role import Role
+from zkpy.zab.snapshotter import Snapshotter
+
+log = logging.getLogger(__name__)
+
+_SPACE_RETRY_S = 1.0
+
+
+@dataclass(slots=True)
+class Counters:
+    elections: int = 0
+    snapshots_taken: int = 0
+    snapshots_sent: int = 0
+    digest_mismatches: int = 0
+
+
+class _SnapshotHead(Struct, frozen=True):
+    """The first chunk of a snapshot: what Zab itself learns from the batches that it replaces."""
+
+    ensemble_id: bytes
+
+
+class _Restorer:
+    def __init__(self, peer: "QuorumPeer") -> None:
+        self._peer = peer
+        self._state = peer.machine.restorer()
+        self._head: _SnapshotHead | None = None
+
+    def feed(self, chunk: bytes) -> None:
+        if self._head is None:
+            self._head = msgpack.decode(chunk, type=_SnapshotHead)
+        else:
+            self._state.feed(chunk)
+
+    def finish(self, zxid: int) -> None:
+        if self._head is None:
+            raise ValueError("the snapshot is empty")
+        self._state.finish(zxid)
+        self._peer.save_promise(ensemble_id=self._head.ensemble_id)
+
+
+class QuorumPeer:
+    def __init__(
+        self, config: Config, machine: Machine, clock: Clock, random: Random, bounds: Bounds
+    ) -> None:
+        self.config = config
+        self.machine = machine
+        self.clock = clock
+        self.random = random
+        self.bounds = bounds
+        self.id = config.server_id
+        self.boot_id = random.getrandbits(63)
+        self.membership = config.membership
+        self.voters = self.membership.voters
+        self.first_epoch = 0 if config.standalone else 1  # As in ZooKeeper.
+
+        self.init_limit_s = config.init_limit * config.tick_time_ms / 1000
+        self.sync_limit_s = config.sync_limit * config.tick_time_ms / 1000
+        self._base_silence_s = self.silence_limit_s = min(config.silence_limit_ms / 1000, self.sync_limit_s)
+        # The shortest session must outlast several heartbeats within a quarter of its timeout.
+        self.heartbeat_s = max(0.005, min(self.silence_limit_s / 10, config.min_session_timeout_ms / 20_000))
+
+        self.outbox: dict[int, list[Message]] = {}
+        self.disconnects: list[int] = []
+        self.log_lane = Lane()
+        self.bulk_lane = Lane()
+
+        self.log = Log(self.log_lane, bounds.cache_bytes, lambda _: self.role.on_durable())
+        self.snapshotter = Snapshotter(self)
+        self.counters = Counters()
+        self.promise = Promise()
+        self.role = Role(self)
+        self.statuses: dict[int, Status] = {}  # Of linked peers in this ensemble.
+        self.contact_s = -math.inf  # No other leader had been elected by then.
+        self.founder = self.membership.on_loopback
+        self.full = False
+        self.diverged = False
+        self.retiring = False
+
+        self._heard_s: dict[int, float] = {}  # For each link that is up.
+        self._strangers: set[int] = set()
+        self._quorums: dict[frozenset[int], bool] = {}
+        self._serving_since_s = math.inf
+        self._ticked_s = self._disk_moved_s = clock.monotonic_s()
+        self._was_late = False
+        self._disk_jobs = 0
+        self._resume_at_s = self._space_retry_s = 0.0
+        self._last_zxid_at_tick = NO_ZXID
+
+    # Starting and stopping.
+
+    def recover(
+        self,
+        promise: Promise,
+        snapshot_zxid: int,
+        chunks: Iterable[bytes],
+        batches: Iterable[Batch],
+        committed: int,
+    ) -> None:
+        self.promise = promise
+        if snapshot_zxid != NO_ZXID:
+            restorer = self.restorer()
+            for chunk in chunks:
+                restorer.feed(chunk)
+            restorer.finish(snapshot_zxid)
+            self.log.start_at(snapshot_zxid)
+        for batch in batches:
+            self.log.load(batch)
+            self.commit(committed)
+        self.save_promise(accepted_epoch=max(promise.accepted_epoch, epoch_of(self.log.last_zxid)))
+
+    def start(self) -> None:
+        self._ticked_s = self._disk_moved_s = self.clock.monotonic_s()
+        self._become(Looking(self))
+
+    def retire(self) -> None:
+        """Prepares to stop: a leader hands over, and the server asks for no more votes."""
+        self.retiring = True
+        if isinstance(self.role, Leader):
+            self.role.resign("it is stopping")
+        self.announce()
+
+    def stop(self) -> None:
+        self._resume_at_s = math.inf
+        self._become(Role(self))
+        self.log.seal()
+
+    @property
+    def retired(self) -> bool:
+        """Whether stopping now costs the ensemble nothing that waiting would save."""
+        if not self.retiring or isinstance(self.role, Leader):
+            return False
+        # The others may need this server's vote only if they are no quorum without it, and then in vain.
+        return self.find_leader() is not None or not self.is_quorum(self.statuses.keys())
+
+    # Events from the shell.
+
+    def link_up(self, server_id: int) -> None:
+        self.link_down(server_id)
+        self._heard_s[server_id] = self.clock.monotonic_s()
+        self.send(server_id, self.status())
+
+    def link_down(self, server_id: int) -> None:
+        self._heard_s.pop(server_id, None)
+        self.outbox.pop(server_id, None)
+        if self.statuses.pop(server_id, None) is not None:
+            self.role.on_peers_changed()
+
+    def receive(self, sender: int, message: Message) -> None:
+        if sender not in self._heard_s:
+            return
+        if type(message) is Status:
+            self._on_status(sender, message)
+            return
+        if type(message) is Join and sender not in self.statuses:
+            self._on_status(sender, message.status)  # The control channel is not always first.
+        if sender in self.statuses:
+            self.role.on_message(sender, message)
+
+    def _on_status(self, sender: int, status: Status) -> None:
+        self._heard_s[sender] = self.clock.monotonic_s()
+        ours, theirs = self.promise.ensemble_id, status.promise.ensemble_id
+        if ours and theirs and ours != theirs:
+            if sender not in self._strangers:
+                self._strangers.add(sender)
+                log.error(
+                    "Turning away server %d: its data belongs to ensemble %s, and ours to %s",
+                    *(sender, theirs.hex(), ours.hex()),
+                )
+            self.statuses.pop(sender, None)
+        else:
+            self._strangers.discard(sender)
+            self.statuses[sender] = status
+        self.role.on_peers_changed()
+
+    def on_disk_done(self, lane: Lane, result: object, full: bool) -> None:
+        if full != self.full:
+            self.full = full
+            log.warning("The disk is full; running on its reserve" if full else "The disk has space again")
+            self.announce()
+        if result is NO_SPACE and lane is self.log_lane:
+            lane.running, lane.held = False, True  # The log has no gaps, so this job is tried again.
+        else:
+            lane.finish(result)
+
+    def tick(self) -> bool:
+        """Call every `heartbeat_s`. Returns False if it was too late to judge anybody's silence."""
+        now_s = self.clock.monotonic_s()
+        # After a pause of our own, what others sent meanwhile is still unread.
+        self._was_late = now_s > self._ticked_s + 3 * self.heartbeat_s and not self._was_late
+        self._ticked_s = now_s
+        self.announce()
+        self.role.heartbeat()
+        if self._was_late:
+            return False
+        for server_id, heard_s in list(self._heard_s.items()):
+            if now_s > heard_s + self.silence_limit_s:
+                self.disconnect(server_id, f"it has been silent for {now_s - heard_s:.1f} s")
+        self._watch_disk(now_s)
+        self.role.tick(now_s)
+        self.snapshotter.tick(now_s)
+        if now_s > self._serving_since_s + 10 * self.silence_limit_s:
+            self.silence_limit_s = self._base_silence_s
+        return True
+
+    def _watch_disk(self, now_s: float) -> None:
+        lane = self.log_lane
+        if not lane.queue or lane.finished != self._disk_jobs:
+            self._disk_jobs, self._disk_moved_s = lane.finished, now_s
+        stuck = now_s > self._disk_moved_s + self.config.disk_stall_limit_ms / 1000
+        if self.role.phase is Phase.STALLED:
+            if not stuck and now_s >= self._resume_at_s:
+                self.look("its disk may work again")
+        elif stuck and not self.is_quorum({self.id}):  # Else nobody could take over.
+            self.stall(f"no write to its log has finished for {now_s - self._disk_moved_s:.1f} s")
+        if (self.full or lane.held) and now_s >= self._space_retry_s:
+            self._space_retry_s = now_s + _SPACE_RETRY_S
+            if not self.bulk_lane.queue:
+                self.snapshotter.purge()
+            if not lane.held:
+                lane.submit(RegainSpace())
+            lane.held = False
+        if self.log.last_zxid == self._last_zxid_at_tick:
+            self.log.seal()
+        self._last_zxid_at_tick = self.log.last_zxid
+
+    # Roles.
+
+    def _become(self, role: Role) -> None:
+        old, self.role = self.role, role
+        old.stop()
+        self.contact_s = min(self.contact_s, self.clock.monotonic_s())
+        self._serving_since_s = math.inf
+        if old.serving:
+            self.machine.on_leaderless()
+        self.announce()
+        role.start()
+
+    def look(self, reason: str) -> None:
+        log.info("Looking for a leader: %s", reason)
+        self.counters.elections += 1
+        if self.role.phase in (Phase.LEADING, Phase.FOLLOWING) and not self.role.serving:
+            self.on_failed_term()
+        self._become(Looking(self))
+
+    def follow(self, leader_id: int) -> None:
+        self._become(Follower(self, leader_id))
+
+    def lead(self, elector_boot_ids: set[int]) -> None:
+        self._become(Leader(self, elector_boot_ids))
+
+    def stall(self, reason: str) -> None:
+        log.error("Leaving the quorum for now: %s", reason)
+        self._resume_at_s = self.clock.monotonic_s() + 5 * _SPACE_RETRY_S
+        self._become(Role(self))
+
+    def on_failed_term(self) -> None:
+        self.silence_limit_s = min(2 * self.silence_limit_s, self.sync_limit_s)
+
+    def on_serving(self, contact_s: float) -> None:
+        role = self.role
+        what = f"Following server {role.leader_id}" if isinstance(role, Follower) else "Leading"
+        log.info("%s in epoch %d, at %#x", what, self.promise.accepted_epoch, self.log.committed)
+        if self.promise.standing is Standing.DAMAGED:
+            log.warning("Repaired from the ensemble's data; this server counts again")
+        self.save_promise(standing=Standing.WHOLE, lost_zxid=NO_ZXID)
+        self._serving_since_s = self.clock.monotonic_s()
+        self.on_contact(contact_s)
+        self.machine.on_serving()
+
+    def on_contact(self, contact_s: float) -> None:
+        alone = self.role.phase is Phase.LEADING and self.is_quorum({self.id})
+        self.contact_s = math.inf if alone else max(self.contact_s, contact_s)
+
+    def on_diverged(self, zxid: int) -> None:
+        log.error("This server's state differs from the quorum's at %#x; it stops serving and resyncs", zxid)
+        self.counters.digest_mismatches += 1
+        self.diverged = True
+        self.contact_s = -math.inf
+        self.snapshotter.give_way()
+        self.save_promise(standing=Standing.DAMAGED, lost_zxid=self.log.last_zxid)
+        self.look("its state has diverged")
+
+    def find_leader(self) -> int | None:
+        """The leader in reach whose epoch is the latest, if this server may still follow it."""
+        best, epoch = None, self.promise.accepted_epoch
+        for server_id, status in self.statuses.items():
+            if status.phase is Phase.LEADING and status.promise.accepted_epoch >= epoch:
+                best, epoch = server_id, status.promise.accepted_epoch
+        return best
+
+    # For the roles.
+
+    def is_quorum(self, ids: Set[int]) -> bool:
+        key = frozenset(ids)
+        known = self._quorums.get(key)
+        if known is None:
+            known = self._quorums[key] = self.membership.is_quorum(key)
+        return known
+
+    def status(self) -> Status:
+        eligible = not (self.retiring or self.diverged) and self.id in self.voters
+        last_zxid = self.log.last_zxid
+        return Status(
+            self.role.phase, self.promise, last_zxid, self.boot_id, eligible, self.founder, self.full
+        )
+
+    def announce(self) -> None:
+        status = self.status()
+        for server_id in self._heard_s:
+            self.send(server_id, status)
+
+    def send(self, server_id: int, message: Message) -> None:
+        if server_id in self._heard_s:
+            self.outbox.setdefault(server_id, []).append(message)
+
+    def disconnect(self, server_id: int, reason: str) -> None:
+        log.warning("Dropping the link to server %d: %s", server_id, reason)
+        self.disconnects.append(server_id)
+        self.link_down(server_id)
+
+    def save_promise(self, **changes: object) -> None:
+        promise = replace(self.promise, **changes)
+        if promise != self.promise:
+            self.promise = promise
+            self.log_lane.submit(SavePromise(promise))
+
+    def commit(self, zxid: int) -> None:
+        history = self.log
+        while history.tail and history.tail[0].zxid <= zxid:
+            batch = history.commit_next()
+            if batch.opens_epoch and not self.promise.ensemble_id:
+                self.save_promise(ensemble_id=batch.payload)
+            self.machine.apply(batch)
+            self.snapshotter.count(batch)
+
+    def dump(self) -> Iterator[bytes]:
+        return chain([msgpack.encode(_SnapshotHead(self.promise.ensemble_id))], self.machine.dump())
+
+    def restorer(self) -> Restorer:
+        return _Restorer(self)
