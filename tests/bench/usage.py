@@ -1,0 +1,40 @@
+"""What running servers use, from /proc."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+TICKS_PER_S = os.sysconf("SC_CLK_TCK")
+WINDOW_S = 0.15
+
+
+def cpu_s(servers):
+    return sum(_stat(Path(f"/proc/{server.pid}/stat"))[1] for server in servers)
+
+
+def compiler_cpu_s(servers):
+    """The time of the JVMs' just-in-time compiler threads."""
+    total_s = 0
+    for server in servers:
+        for task in Path(f"/proc/{server.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # threads come and go
+                name, used_s = _stat(task / "stat")
+                total_s += used_s if "CompilerThre" in name else 0
+    return total_s
+
+
+def wait_until_idle(servers, at_most_s=10):
+    """Let snapshots, collections and compilations end."""
+    deadline = time.monotonic() + at_most_s
+    while time.monotonic() < deadline:
+        before_s = cpu_s(servers)
+        time.sleep(WINDOW_S)
+        if cpu_s(servers) - before_s < WINDOW_S / 10:
+            return
+
+
+def _stat(path):
+    name, _, rest = path.read_text().rpartition(")")
+    user_ticks, system_ticks = rest.split()[11:13]
+    return name, (int(user_ticks) + int(system_ticks)) / TICKS_PER_S
