@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness import protocol
 from tests.harness.cluster import APACHE, ZKPY, Cluster
-from tests.harness.protocol import Event, Op, Reply
+from tests.harness.protocol import Event, Op, Reply, Stat
 from tests.interop.driver import record, replay
 from tests.interop.workload import FLAGS, Workload
 
@@ -56,18 +56,17 @@ def test_the_comparison_notices_a_missing_setting(make_cluster, apache_transcrip
         replay(make_cluster(flags=flags), apache_transcript(SEEDS[0]))
 
 
-@pytest.mark.parametrize("field", protocol.Stat._fields)
+@pytest.mark.parametrize("field", Stat._fields)
 def test_the_comparison_notices_any_stat_field_off_by_one(
     make_cluster, apache_transcript, monkeypatch, field
 ):
     transcript = apache_transcript(SEEDS[0])
-    read_stat = protocol.Reader.stat
 
-    def read_wrong_stat(reader):
-        stat = read_stat(reader)
+    def wrong_stat(*fields):
+        stat = Stat(*fields)
         return stat._replace(**{field: getattr(stat, field) + 1}) if stat.czxid and stat.version else stat
 
-    monkeypatch.setattr(protocol.Reader, "stat", read_wrong_stat)
+    monkeypatch.setattr(protocol, "Stat", wrong_stat)
     with pytest.raises(AssertionError, match=r"step \d+ differs"):
         replay(make_cluster(flags=FLAGS), transcript)
 
