@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from random import Random
 
 from zkpy.config.model import Config
-from zkpy.errors import InvariantError
+from zkpy.errors import InvariantError, MalformedError
 from zkpy.replica.connection import Connection
 from zkpy.replica.connections import Connections
 from zkpy.replica.handshake import Handshakes
@@ -19,6 +19,7 @@ from zkpy.replica.requests import Requests
 from zkpy.replica.rules import rules_of
 from zkpy.replica.stats import Stats
 from zkpy.replica.submissions import (
+    Outcome,
     Submission,
     decode_outcomes,
     decode_session_ids,
@@ -48,7 +49,7 @@ class _Restorer:
     def finish(self, zxid: int) -> None:
         state = self._loader.finish()
         if state.zxid != zxid:
-            raise InvariantError(f"the snapshot at {zxid:#x} holds the state at {state.zxid:#x}")
+            raise MalformedError(f"the snapshot at {zxid:#x} holds the state at {state.zxid:#x}")
         self._replica.adopt(state)
 
 
@@ -76,6 +77,7 @@ class Replica:
             )
             self.origin.abandon()
         self.state = state
+        self._checked: dict[int, list[Outcome]] = {}  # By zxid, so that a batch is decoded only once.
         membership = self.peer.membership
         state.set_config(membership.text().encode(), membership.version, not self.config.standalone)
 
@@ -165,13 +167,20 @@ class Replica:
 
     # The state machine, as Zab calls it.
 
+    def check(self, batch: Batch) -> None:
+        if not batch.opens_epoch:
+            self._checked[batch.zxid] = decode_outcomes(batch.payload)
+
     def apply(self, batch: Batch) -> None:
         state, origin = self.state, self.origin
         if batch.opens_epoch:
             state.zxid = batch.zxid
+            # What is left of earlier epochs was cut from the log.
+            self._checked = {zxid: held for zxid, held in self._checked.items() if zxid > batch.zxid}
             return
         primary, news, zxid = self.primary, state.news, batch.previous
-        for outcome in (primary and primary.take_prepared(batch.zxid)) or decode_outcomes(batch.payload):
+        outcomes = primary.take_prepared(batch.zxid) if primary else self._checked.pop(batch.zxid, None)
+        for outcome in outcomes or decode_outcomes(batch.payload):
             pending = origin.claim(outcome) if outcome.origin == origin.id else None
             for txn in outcome.txns:
                 state.zxid = zxid = zxid + 1

@@ -4,8 +4,11 @@ An origin is one run of one server. It numbers its submissions, and the log keep
 tell after any failure which of them came through.
 """
 
+from collections.abc import Callable
+
 from msgspec import Struct, msgpack
 
+from zkpy.errors import decoder
 from zkpy.state.txns import Txn
 from zkpy.state.writes import Caller, Write
 
@@ -40,7 +43,7 @@ class Settled(Struct, array_like=True, gc=False):
 
 
 encode = msgpack.Encoder().encode
-decode_submissions = msgpack.Decoder(list[Submission]).decode
-decode_outcomes = msgpack.Decoder(list[Outcome]).decode
-decode_settled = msgpack.Decoder(Settled).decode
-decode_session_ids = msgpack.Decoder(list[int]).decode
+decode_submissions: Callable[[bytes], list[Submission]] = decoder(list[Submission])
+decode_outcomes: Callable[[bytes], list[Outcome]] = decoder(list[Outcome])
+decode_settled: Callable[[bytes], Settled] = decoder(Settled)
+decode_session_ids: Callable[[bytes], list[int]] = decoder(list[int])

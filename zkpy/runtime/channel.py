@@ -7,6 +7,8 @@ from typing import Final, cast
 
 from msgspec import Struct, msgpack
 
+from zkpy.errors import decoder
+
 PROTOCOL_VERSION: Final = 1
 GREETING_BYTES_MAX: Final = 4096
 
@@ -36,7 +38,7 @@ class Echo(Struct, frozen=True, tag="zkpy-echo"):
 
 
 Greeting = Hello | Challenge | Echo
-decode_greeting: Final[Callable[[bytes], Greeting]] = msgpack.Decoder(Greeting).decode
+decode_greeting: Final[Callable[[bytes], Greeting]] = decoder(Greeting)
 
 
 class FrameError(ValueError):

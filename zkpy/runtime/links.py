@@ -15,9 +15,8 @@ from functools import partial
 from hmac import compare_digest
 from typing import TYPE_CHECKING, Any
 
-from msgspec import DecodeError, msgpack
-
 from zkpy.config.membership import Address, Member, is_wildcard
+from zkpy.errors import MalformedError, decoder
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Channel, Echo, Hello, decode_greeting
 from zkpy.runtime.failures import StartError
 from zkpy.zab.messages import CONTROL, DATA, Message
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-decode_message: Callable[[bytes], Message] = msgpack.Decoder(Message).decode
+decode_message: Callable[[bytes], Message] = decoder(Message)
 
 _GREETING_LIMIT_S = 2.0
 _RETRY_FIRST_S, _RETRY_MAX_S = 0.01, 0.25
@@ -133,7 +132,7 @@ class Links:
     def _on_message(self, link: Link, body: bytes) -> None:
         try:
             message = decode_message(body)
-        except DecodeError as error:
+        except MalformedError as error:
             self._on_link_end(link, f"it sent a message that cannot be decoded: {error}")
         else:
             self._server.step(self._peer.receive, link.server_id, message)
@@ -243,7 +242,7 @@ class Links:
     def _on_greeting(self, channel: Channel, key: tuple[int, bytes] | None, body: bytes) -> None:
         try:
             greeting = decode_greeting(body)
-        except (DecodeError, UnicodeDecodeError, RecursionError):
+        except MalformedError:
             channel.end("it does not speak zkpy's peer protocol")
             return
         if key is None and type(greeting) is Hello:

@@ -9,6 +9,7 @@ from typing import Final
 
 import msgspec
 
+from zkpy.errors import MalformedError, decoder
 from zkpy.state.acl import Acl
 from zkpy.state.records import BUILT_IN_PATHS, Session, Znode
 from zkpy.state.rules import Rules
@@ -72,19 +73,17 @@ def _chunks(
 
 
 class Loader:
-    """Builds a state from the chunks of `dump`. Both methods raise ValueError if they are not whole."""
+    """Builds a state from the chunks of `dump`. Both methods raise MalformedError if they are not whole."""
 
     def __init__(self, rules: Rules) -> None:
         self._state = State(rules, built_in=False)
-        self._decoder: msgspec.msgpack.Decoder[_Header | _Sessions | _Znodes] = msgspec.msgpack.Decoder(
-            _Header | _Sessions | _Znodes
-        )
+        self._decode = decoder(_Header | _Sessions | _Znodes)
         self._header: _Header | None = None
         self._acls: list[Acl] = []
 
     def feed(self, chunk: bytes) -> None:
         try:
-            match self._decoder.decode(chunk):
+            match self._decode(chunk):
                 case _Header() as header:
                     self._header = header
                 case _Sessions(sessions):
@@ -95,21 +94,23 @@ class Loader:
                     acls += map(self._state.acls.intern, new_acls)
                     for path, data, stat, number, kind in rows:
                         insert(path, Znode(data, stat, acls[number], kind))
-        except (msgspec.DecodeError, MarshallingError, IndexError, struct.error) as error:
-            raise ValueError(f"a chunk of the snapshot cannot be decoded: {error}") from error
+        except (MalformedError, MarshallingError, IndexError, struct.error) as error:
+            raise MalformedError(f"a chunk of the snapshot cannot be decoded: {error}") from error
 
     def finish(self) -> State:
         state, header = self._state, self._header
         if header is None:
-            raise ValueError("the snapshot has no header")
+            raise MalformedError("the snapshot has no header")
         if (len(state.sessions), len(state.znodes)) != (header.session_count, header.znode_count):
-            raise ValueError(
+            raise MalformedError(
                 f"the snapshot has {len(state.sessions)} sessions and {len(state.znodes)} znodes, "
                 f"but should have {header.session_count} and {header.znode_count}"
             )
         if not state.znodes.keys() >= BUILT_IN_PATHS:
-            raise ValueError("the snapshot lacks a built-in znode")
+            raise MalformedError("the snapshot lacks a built-in znode")
         if state.digest != header.digest:
-            raise ValueError(f"the snapshot's digest is {state.digest:#x}, but should be {header.digest:#x}")
+            raise MalformedError(
+                f"the snapshot's digest is {state.digest:#x}, but should be {header.digest:#x}"
+            )
         state.zxid = header.zxid
         return state

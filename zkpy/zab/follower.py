@@ -7,7 +7,7 @@ skipped, and the first that differs cuts the log there: whatever followed was ne
 import logging
 from typing import TYPE_CHECKING
 
-from zkpy.errors import InvariantError
+from zkpy.errors import InvariantError, MalformedError
 from zkpy.zab.jobs import NO_SPACE, AbortSnapshot, BeginSnapshot, FinishSnapshot, WriteChunk
 from zkpy.zab.machine import Restorer
 from zkpy.zab.messages import (
@@ -133,6 +133,7 @@ class Follower(Role):
                 raise InvariantError(f"the leader skipped from {self._matched:#x} to {batch.previous:#x}")
             own = history.after(batch.previous)
             if own is None or own.zxid != batch.zxid:
+                self.peer.machine.check(batch)
                 if history.last_zxid != batch.previous:
                     log.info("Cutting uncommitted %#x back to %#x", history.last_zxid, batch.previous)
                     history.truncate(batch.previous)
@@ -170,7 +171,11 @@ class Follower(Role):
     def _on_snapshot_written(self, result: object) -> None:
         peer = self.peer
         if self._stored(result) and self._restorer is not None:
+            try:
+                self._restorer.finish(self._snapshot_zxid)
+            except MalformedError as error:
+                peer.disconnect(self.leader_id, str(error))
+                return
             peer.log.install(self._snapshot_zxid)
-            self._restorer.finish(self._snapshot_zxid)
             self._restorer, self._matched, self._acked = None, self._snapshot_zxid, NO_ZXID
             peer.diverged = False

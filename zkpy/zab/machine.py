@@ -40,6 +40,9 @@ class Restorer(Protocol):
 class Machine(Protocol):
     """The replicated state machine. Zab calls it; no call may call back into Zab's roles."""
 
+    def check(self, batch: Batch) -> None:
+        """Sees a leader's batch before it is logged. Raises MalformedError if it cannot be decoded."""
+
     def apply(self, batch: Batch) -> None:
         """Applies a committed batch. One that opens an epoch only moves the zxid."""
 

@@ -15,6 +15,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from zkpy.config.model import Config
+from zkpy.errors import MalformedError, decoder
 from zkpy.zab.election import Looking
 from zkpy.zab.follower import Follower
 from zkpy.zab.jobs import NO_SPACE, Lane, RegainSpace, SavePromise
@@ -53,13 +54,13 @@ class _Restorer:
 
     def feed(self, chunk: bytes) -> None:
         if self._head is None:
-            self._head = msgpack.decode(chunk, type=_SnapshotHead)
+            self._head = decoder(_SnapshotHead)(chunk)
         else:
             self._state.feed(chunk)
 
     def finish(self, zxid: int) -> None:
         if self._head is None:
-            raise ValueError("the snapshot is empty")
+            raise MalformedError("the snapshot is empty")
         self._state.finish(zxid)
         self._peer.save_promise(ensemble_id=self._head.ensemble_id)
 
@@ -180,7 +181,10 @@ class QuorumPeer:
         if type(message) is Join and sender not in self.statuses:
             self._on_status(sender, message.status)  # The control channel is not always first.
         if sender in self.statuses:
-            self.role.on_message(sender, message)
+            try:
+                self.role.on_message(sender, message)
+            except MalformedError as error:
+                self.disconnect(sender, f"it sent a payload that cannot be decoded: {error}")
 
     def _on_status(self, sender: int, status: Status) -> None:
         self._heard_s[sender] = self.clock.monotonic_s()
