@@ -1,0 +1,44 @@
+"""Inputs that once did harm."""
+
+import pytest
+
+from tests.fuzz import peer_messages as peers
+from tests.fuzz.rig import SEPARATOR
+from zkpy.zab.messages import Ack
+
+RUBBISH = {
+    "empty": b"",
+    "reserved byte": b"\xc1",
+    "cut": b"\x91",
+    "bad UTF-8 in a string": b"\x91\x95\x01\x01\x93\x01\x00\x91\x92\xa1\xff\xa1\xff\x90\x00",
+    "bad UTF-8 in a key": b"\x81\xa1\xff\x00",
+    "deep surplus field": b"\x93\x01\x01" + b"\x91" * 100_000,
+}
+each_rubbish = pytest.mark.parametrize("rubbish", RUBBISH.values(), ids=RUBBISH)
+
+
+@each_rubbish
+@pytest.mark.parametrize(
+    "mode", [peers.SUBMISSIONS, peers.REPORT, peers.SETTLED, peers.OUTCOMES, peers.SNAPSHOT]
+)
+def test_a_payload_that_cannot_be_decoded_ends_only_the_link(mode, rubbish):
+    assert peers.run_payload(mode, rubbish)
+
+
+def test_a_snapshot_that_lacks_a_chunk_is_not_installed():
+    chunks = list(peers.conversation().leader.peer.dump())
+    assert not peers.run_payload(peers.SNAPSHOT, SEPARATOR.join(chunks))
+    assert peers.run_payload(peers.SNAPSHOT, SEPARATOR.join(chunks[:-1]))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"\x93\x0d\x00" + b"\x91" * 100_000, b"\x98\x01\x00\x81\xa1\xff\x00"],
+    ids=["deep surplus field", "bad UTF-8 in a key"],
+)
+def test_a_message_that_cannot_be_decoded_ends_only_the_link(body):
+    inlet = peers.open_link(peers.links_of(peers.member(1)), 2)
+    inlet.data_received(peers.frame([Ack(0)]))
+    assert not inlet.closed
+    inlet.data_received(len(body).to_bytes(4) + body)
+    assert inlet.closed
