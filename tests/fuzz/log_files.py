@@ -76,7 +76,7 @@ def run(data):
     try:
         storage, promise, batches = start(disk, bool(flags & HAS_PEERS))
     except StorageError as error:
-        assert "/logs/" in str(error)
+        assert str(error).startswith(("/logs/", "/data/")), error
         assert not flags & HAS_PEERS or "newer zkpy" in str(error)
         assert before == {path: disk.content(path) for path in disk.paths()}
         return

@@ -1,9 +1,13 @@
 """Inputs that once did harm."""
 
+import struct
+
 import pytest
 
+from tests.fuzz import log_files
 from tests.fuzz import peer_messages as peers
 from tests.fuzz.rig import SEPARATOR
+from zkpy.storage.segment import FIRST_OFFSET
 from zkpy.zab.messages import Ack
 
 RUBBISH = {
@@ -42,3 +46,10 @@ def test_a_message_that_cannot_be_decoded_ends_only_the_link(body):
     assert not inlet.closed
     inlet.data_received(len(body).to_bytes(4) + body)
     assert inlet.closed
+
+
+@pytest.mark.parametrize("zxid", [-1, -(2**56)])
+def test_a_record_whose_zxid_does_not_rise_is_damage(zxid):
+    first, *others = map(bytearray, log_files.logs().values())
+    struct.pack_into("<q", first, FIRST_OFFSET + 28, zxid)
+    log_files.run(bytes([log_files.REPAIR | log_files.HAS_PEERS]) + SEPARATOR.join([first, *others]))

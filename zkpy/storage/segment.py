@@ -148,6 +148,8 @@ class SegmentReader:
         ):
             return None
         _, generation, synced_offset, previous, zxid, committed, size, crc = _FIELDS.unpack(fields)
+        if zxid <= previous:
+            return None
         start = offset + RECORD_HEAD_BYTES
         payload = self._read(start, size)
         whole = len(payload) == size and crc32(payload) == crc
