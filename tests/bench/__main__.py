@@ -5,11 +5,11 @@ import shutil
 import signal
 import sys
 
-from tests.bench import report, speed
+from tests.bench import failover, faults, greedy, report, speed, steady
 from tests.harness import apache
 from tests.harness.cluster import APACHE, ZKPY
 
-SECTIONS = {"speed": speed}
+SECTIONS = {"speed": speed, "failover": failover, "faults": faults, "greedy": greedy, "steady": steady}
 
 
 def parse_options():
@@ -60,7 +60,9 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
     report.setting(with_apache=compares)
     for name in options.sections:
-        SECTIONS[name].run(options)
+        rows = [row for row in SECTIONS[name].ROWS if row in (options.rows or [row])]
+        if rows:
+            SECTIONS[name].run(rows, options)
 
 
 main()

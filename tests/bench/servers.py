@@ -1,7 +1,8 @@
 """Clusters of either kind, set up alike."""
 
+import re
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tests.harness.cluster import APACHE, Cluster
@@ -15,17 +16,21 @@ JVM_FLAGS = ("-Xmx1000m", "-XX:+ExitOnOutOfMemoryError")
 
 
 @contextmanager
-def scratch_folder():
+def unstarted(kind, size, **options):
     BUILD.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
-        yield Path(folder)
+    flags = JVM_FLAGS if kind == APACHE else ()
+    with (
+        tempfile.TemporaryDirectory(dir=BUILD) as folder,
+        closing(Cluster(folder, size, kind, config=CONFIG, flags=flags, **options)) as cluster,
+    ):
+        yield cluster
 
 
 @contextmanager
-def running(kind, size, config=None, **options):
-    flags = JVM_FLAGS if kind == APACHE else ()
-    with (
-        scratch_folder() as folder,
-        Cluster(folder, size, kind, config=CONFIG | (config or {}), flags=flags, **options) as cluster,
-    ):
+def running(kind, size, **options):
+    with unstarted(kind, size, **options) as cluster, cluster:
         yield cluster
+
+
+def epoch(cluster):
+    return int(re.search(r"^Zxid: (\S+)", cluster.leader().word("srvr"), re.MULTILINE)[1], 16) >> 32

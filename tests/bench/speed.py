@@ -39,11 +39,8 @@ ROWS = {
 }
 
 
-def run(options):
-    wanted = options.rows or [name for name, load in ROWS.items() if load.floors or options.all]
-    loads = [load for name, load in ROWS.items() if name in wanted]
-    if not loads:
-        return
+def run(rows, options):
+    loads = [ROWS[name] for name in rows if ROWS[name].floors or options.all or options.rows]
     for size in [options.servers] if options.servers else [1, 3]:
         with ExitStack() as stack:
             clusters = {kind: stack.enter_context(servers.running(kind, size)) for kind in options.kinds}
@@ -81,8 +78,8 @@ def _table(clusters, size, loads, options):
     method = f"Medians of {options.turns} turns of {options.seconds:g} s."
     if ratios:
         method += f""" The geometric mean of the ratios is {geometric_mean(ratios):.2f}. Apache ran each load
-            beforehand until its compilers fell quiet; in its turns they used
-            {spent_s["compilers"] / spent_s[APACHE]:.1%} of a core. The kind that was waiting used
+            beforehand until its compilers fell quiet, for at most {options.warm_up:g} s; in its
+            turns they used {spent_s["compilers"] / spent_s[APACHE]:.1%} of a core. The waiting kind used
             {spent_s["waiting"] / (spent_s[ZKPY] + spent_s[APACHE]):.1%} of a core."""
     report.paragraph(method)
 
@@ -91,7 +88,9 @@ def _measure(clusters, load, options, spent_s):
     """The median of each figure, by kind."""
     turns = {kind: [] for kind in clusters}
     if APACHE in clusters:
+        started_s = time.monotonic()
         zkload.warm_up(clusters[APACHE], load.warm_up_arguments or load.arguments, options.warm_up)
+        report.progress(f"{load.title}: warmed Apache up for {time.monotonic() - started_s:.0f} s")
     for _ in range(options.turns):
         for kind in clusters:
             turns[kind].append(_turn(clusters, kind, load, options.seconds, spent_s))

@@ -1,8 +1,10 @@
 """What running servers use, from /proc."""
 
 import os
+import re
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TICKS_PER_S = os.sysconf("SC_CLK_TCK")
@@ -32,6 +34,40 @@ def wait_until_idle(servers, at_most_s=10):
         time.sleep(WINDOW_S)
         if cpu_s(servers) - before_s < WINDOW_S / 10:
             return
+
+
+@contextmanager
+def memory_growth(servers):
+    """Yields a dict that ends up with the peak growth of each server's resident memory, in MB."""
+
+    def sample():
+        # The kernel keeps the peak, but only while the process lives.
+        for server in servers:
+            if peak_mb := _peak_mb(server):
+                growth_mb[server] = peak_mb - before_mb[server]
+
+    def keep_sampling():
+        while not ended.wait(0.05):
+            sample()
+
+    for server in servers:
+        Path(f"/proc/{server.pid}/clear_refs").write_text("5")  # The peak starts afresh.
+    before_mb = {server: _peak_mb(server) for server in servers}
+    growth_mb, ended = dict.fromkeys(servers, 0), threading.Event()
+    sampler = threading.Thread(target=keep_sampling, daemon=True)
+    sampler.start()
+    try:
+        yield growth_mb
+    finally:
+        ended.set()
+        sampler.join()
+        sample()
+
+
+def _peak_mb(server):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())
+        return found and int(found[1]) / 1024
 
 
 def _stat(path):
