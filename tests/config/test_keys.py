@@ -13,6 +13,6 @@ def test_no_name_has_two_rows():
 
 
 def test_every_field_has_one_key():
-    from_members = ["server_id", "standalone", "membership"]
+    from_members = ["zoo_cfg", "server_id", "standalone", "membership"]
     fields = [key.field for key in HONOURED if key.field]
     assert sorted(fields + from_members) == sorted(Config.__struct_fields__)

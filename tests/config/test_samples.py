@@ -101,9 +101,8 @@ def test_windows(load):
 
 
 def test_dynamic(load):
-    with pytest.raises(ConfigError, match="reconfigEnabled"):
-        load(8, "one")
-    config, warnings = load(8, "one", drop="reconfigEnabled")
+    config, warnings = load(8, "one")
+    assert config.reconfig_enabled and "the membership too" in warnings
     assert (config.standalone, config.membership.voters, config.client_port) == (False, {1}, 2181)
     dynamic = (SAMPLES / "08-dynamic.cfg.dynamic.10000000a").read_text()
     assert config.membership.text() == f"{dynamic}\nversion=10000000a"

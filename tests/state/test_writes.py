@@ -73,7 +73,6 @@ def test_odd_paths(client, path, expected):
         (set_acl("/missing", []), codes.INVALID_ACL),
         (set_acl("/locked", OPEN, 9), codes.NO_AUTH),
         (set_acl("/ephemeral", OPEN, 9), codes.BAD_VERSION),
-        ((opcodes.RECONFIG, buf(None) * 3 + bytes(8)), codes.RECONFIG_DISABLED),
     ],
 )
 def test_order_of_checks(client, write, code):

@@ -31,6 +31,7 @@ def figures(view: ServerView) -> dict[str, str | int | float]:
         "ephemerals_count": state.ephemeral_count,
         "approximate_data_size": state.approximate_data_size,
         "global_sessions": len(state.sessions),
+        "local_sessions": len(replica.local_sessions.sessions),
         "open_file_descriptor_count": len(os.listdir("/dev/fd")),
         "max_file_descriptor_count": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
         "connection_rejected": stats.refused,
@@ -42,7 +43,7 @@ def figures(view: ServerView) -> dict[str, str | int | float]:
         "disk_full": int(peer.full),
     }
     if leader := view.leader:
-        synced = {learner.id for learner in leader.learners.values() if learner.up_to_date}
+        synced = leader.synced() - {peer.id}
         found |= {
             "leader_uptime": int((now_s - leader.started_s) * 1000),
             "learners": len(leader.learners),

@@ -19,7 +19,7 @@ class ServerView:
 
     @property
     def serving(self) -> bool:
-        return self.loaded and self.replica.peer.role.serving
+        return self.loaded and (self.replica.peer.role.serving or self.replica.read_only)
 
     @property
     def leader(self) -> Leader | None:
@@ -32,4 +32,7 @@ class ServerView:
         peer = self.replica.peer
         if self.config.standalone:
             return "standalone"
-        return "leader" if self.leader else "follower" if peer.id in peer.voters else "observer"
+        if self.replica.read_only:
+            return "read-only"
+        own = peer.membership.member(peer.id)
+        return "leader" if self.leader else "observer" if own and own.observer else "follower"

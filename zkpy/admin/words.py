@@ -27,6 +27,7 @@ def _summary(view: ServerView, clients: list[str]) -> str:
     stats = replica.stats
     lines = [
         f"Zookeeper version: {FULL_VERSION}",
+        *(["READ-ONLY mode; serving only read-only clients"] if replica.read_only else []),
         *clients,
         "Latency min/avg/max: {}/{}/{}".format(*stats.latency_ms()),
         f"Received: {stats.received}",
@@ -100,6 +101,10 @@ def _envi(view: ServerView) -> str:
     return f"Environment:\n{_settings(found)}"
 
 
+def _isro(view: ServerView) -> str:
+    return "null" if not view.serving else "ro" if view.replica.read_only else "rw"
+
+
 def _mntr(view: ServerView) -> str:
     return _lines(f"zk_{name}\t{value}" for name, value in figures(view).items())
 
@@ -112,7 +117,7 @@ class Word(NamedTuple):
 
 WORDS = {
     "ruok": Word(lambda view: "imok", needs_quorum=False, by_default=True),
-    "isro": Word(lambda view: "rw" if view.serving else "null", needs_quorum=False, by_default=True),
+    "isro": Word(_isro, needs_quorum=False, by_default=True),
     "envi": Word(_envi, needs_quorum=False, by_default=True),
     "srvr": Word(lambda view: _summary(view, []), by_default=True),
     "mntr": Word(_mntr, by_default=True),
@@ -123,6 +128,7 @@ WORDS = {
 
 def answer(view: ServerView, name: str) -> str:
     word, whitelist = WORDS[name], view.config.four_letter_words
-    if not (word.by_default if whitelist is None else name == "srvr" or whitelist & {name, "*"}):
+    always = name == "srvr" or (name == "isro" and view.config.read_only_mode_enabled)
+    if not (word.by_default if whitelist is None else always or whitelist & {name, "*"}):
         return f"{name} is not executed because it is not in the whitelist.\n"
     return NOT_SERVING if word.needs_quorum and not view.serving else word.answer(view)

@@ -8,11 +8,10 @@ from typing import Any
 from zkpy.config.entry import ConfigError, Entry, printable
 from zkpy.config.member_lines import is_member_line, parse_membership
 from zkpy.config.membership import Member, Membership, is_wildcard
+from zkpy.config.reconfig import TTL_SERVER_ID_MAX
 from zkpy.config.settings import Settings
 from zkpy.config.sources import read_entries, read_text
 from zkpy.config.values import read_id
-
-TTL_SERVER_ID_MAX = 254  # a session id that starts with 0xff would read as a TTL in ephemeralOwner
 
 
 def ensemble_fields(settings: Settings, warnings: list[str]) -> dict[str, Any]:

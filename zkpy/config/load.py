@@ -29,7 +29,7 @@ def load_config(path: str | os.PathLike[str] | None, environ: Mapping[str, str])
         return _load("defaults", [Entry(*item, "defaults") for item in given.items()], environ, [])
     warnings: list[str] = []
     path = os.fspath(path)
-    return _load(path, read_entries(path, warnings), environ, warnings)
+    return _load(path, read_entries(path, warnings), environ, warnings, os.path.abspath(path))
 
 
 def load_arguments(arguments: Sequence[str], environ: Mapping[str, str]) -> Loaded:
@@ -46,17 +46,25 @@ def load_data_dir(path: str) -> str:
     return str(settings.values["dataDir"])
 
 
-def _load(source: str, entries: list[Entry], environ: Mapping[str, str], warnings: list[str]) -> Loaded:
+def _load(
+    source: str, entries: list[Entry], environ: Mapping[str, str], warnings: list[str], zoo_cfg: str = ""
+) -> Loaded:
     settings = Settings(source, read_flags(environ, warnings), entries, warnings)
     _resolve_paths(settings)
     given = settings.values
     fields = {key.field: given[key.name] for key in HONOURED if key.field and key.name in given}
-    config = Config(**fields | ensemble_fields(settings, warnings))
+    config = Config(
+        zoo_cfg=zoo_cfg if given.get("reconfigEnabled") else "",
+        **fields | ensemble_fields(settings, warnings),
+    )
     _check_session_timeouts(config, settings)
     if not settings.values.get("datadir.autocreate", True):
         _check_data_exists(config, settings.entries["datadir.autocreate"])
     if config.skip_acl:
-        warnings.append(settings.entries["skipACL"].remark("any client may read and change everything"))
+        also = ", the membership too" if config.reconfig_enabled else ""
+        warnings.append(
+            settings.entries["skipACL"].remark(f"any client may read and change everything{also}")
+        )
     if not config.force_sync:
         warnings.append(settings.entries["forceSync"].remark("a power cut can lose acknowledged writes"))
     return Loaded(config, warnings)

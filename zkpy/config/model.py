@@ -14,6 +14,7 @@ class Config(Struct, frozen=True, kw_only=True):
 
     data_dir: str
     data_log_dir: str = ""  # "" becomes data_dir
+    zoo_cfg: str = ""  # the file for a reconfig to rewrite
 
     client_address: str = "127.0.0.1"  # "" is all interfaces
     client_port: int = 2181
@@ -56,6 +57,13 @@ class Config(Struct, frozen=True, kw_only=True):
     silence_limit_ms: int = 1000
     leader_serves: bool = True
     quorum_listen_on_all_ips: bool = False
+    standalone_enabled: bool = True
+    multi_address_enabled: bool = False
+    reconfig_enabled: bool = False
+
+    read_only_mode_enabled: bool = False
+    local_sessions_enabled: bool = False
+    local_sessions_upgrading_enabled: bool = False
 
     def __post_init__(self) -> None:
         if not self.data_log_dir:

@@ -2,16 +2,20 @@
 
 import math
 from collections import deque
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from zkpy.state.acl import Identities, ip_identity
 from zkpy.state.reads import Read
 from zkpy.state.watches import Watcher
-from zkpy.state.writes import Caller
+from zkpy.state.writes import Caller, Write
 
 # A read that waits behind a write: its handler, xid and body.
 Deferred = tuple[Read, int, bytes]
 
+Decoders = Mapping[int, Callable[[bytes, int, int], Write]]
+
+QUEUE_MAX = 1000
 # What an `auth` entry takes up in a request. The identities that replace it can be far larger.
 _AUTH_ENTRY_BYTES = 32
 
@@ -21,6 +25,7 @@ class Connection(Watcher):
         "address",
         "caller",
         "closed",
+        "decoders",
         "finished",
         "growth",
         "half_closed",
@@ -28,16 +33,21 @@ class Connection(Watcher):
         "held",
         "held_offset",
         "lease_s",
+        "login",
         "needed",
         "opened_s",
         "out",
         "partial",
         "port",
         "queue",
+        "queue_max",
         "queued_bytes",
+        "quick_reads",
+        "read_only",
         "received",
         "sent",
         "shell",
+        "timeout_ms",
         "unsent_bytes",
     )
 
@@ -51,6 +61,13 @@ class Connection(Watcher):
         self.growth = 1  # A transaction is at most about this many times the size of its request.
         self.lease_s = math.inf  # How long it may stay open with no word from a leader.
 
+        self.timeout_ms = 0
+        self.read_only = False
+        self.login: object = None  # A login that takes several requests, while it is under way.
+        # The requests that it may make, of those that need not wait for an empty queue.
+        self.quick_reads: Mapping[int, Read] = {}
+        self.decoders: Decoders = {}
+
         # Input: whole frames that must wait their turn, then bytes not yet looked at.
         self.held: bytes | None = None
         self.held_offset = 0
@@ -63,6 +80,7 @@ class Connection(Watcher):
         # Unanswered requests, in order. A write or sync is its xid, and the head is always one of those.
         self.queue: deque[int | Deferred] = deque()
         self.queued_bytes = 0
+        self.queue_max = QUEUE_MAX
 
         # Output. The shell sends `out`, then closes the socket if `closed` is set.
         self.out: list[bytes] = []

@@ -1,12 +1,15 @@
 """A connection's first frame, which opens a session or re-attaches one.
 
-Both are writes. The leader checks the password, so a wrong one leaves the rightful connection alone.
+Unless the session is local, both are writes. The password is checked first, so a wrong one leaves the
+rightful connection alone.
 """
 
 from functools import partial
+from hmac import compare_digest
 from typing import TYPE_CHECKING
 
 from zkpy.replica.connection import Connection
+from zkpy.state.records import LOCAL_GENERATION, Session
 from zkpy.state.txns import SessionOpened, Txn
 from zkpy.state.writes import AttachSession, Caller, CreateSession
 from zkpy.wire.frames import ConnectRequest, connect_reply, decode_connect
@@ -39,7 +42,11 @@ class Handshakes:
             return True
         if peer.retiring:
             replica.connections.close(connection)
-        elif not peer.role.serving:
+        elif replica.read_only and not request.read_only:
+            refuse(connection, "this server is read-only, as it has no leader")
+        elif replica.read_only and request.session_id in replica.state.sessions:
+            refuse(connection, "only a leader can re-attach its session, and this server has none")
+        elif not (peer.role.serving or replica.read_only):
             if replica.expects_leader():
                 return False
             refuse(connection, "this server is not serving, as it has no leader")
@@ -49,42 +56,58 @@ class Handshakes:
             seen, ours = request.last_zxid_seen, replica.state.zxid
             refuse(connection, f"it has seen zxid {seen:#x}, and this server's last zxid is {ours:#x}")
         else:
-            self._submit(connection, request)
+            self._open(connection, request)
         return True
 
-    def _submit(self, connection: Connection, request: ConnectRequest) -> None:
+    def _open(self, connection: Connection, request: ConnectRequest) -> None:
         replica = self._replica
         config = replica.config
         timeout_ms = min(
             max(request.timeout_ms, config.min_session_timeout_ms), config.max_session_timeout_ms
         )
-        connection.lease_s = min(timeout_ms / 4000, replica.peer.sync_limit_s)
-        write: AttachSession | CreateSession
-        if session_id := request.session_id:
-            write = AttachSession(timeout_ms, request.password, config.server_id, connection.address)
-        else:
+        session_id, password = request.session_id, request.password
+        if not session_id:
             self._id_counter = self._id_counter % (2**56 - 1) + 1
             session_id = self._id_prefix | self._id_counter
             password = replica.peer.random.randbytes(_PASSWORD_BYTES)
-            write = CreateSession(timeout_ms, password, config.server_id, connection.address)
+        connection.read_only = replica.read_only
+        if not connection.read_only:
+            connection.lease_s = min(timeout_ms / 4000, replica.peer.sync_limit_s)
+        known = replica.local_sessions.sessions.get(session_id)
+        starts_local = config.local_sessions_enabled and not config.standalone and not request.session_id
+        if known or starts_local or connection.read_only:
+            opened = None
+            if not request.session_id or (known and compare_digest(known.password, password)):
+                session = Session(
+                    session_id, timeout_ms, password, LOCAL_GENERATION, config.server_id, connection.address
+                )
+                replica.local_sessions.open(session)
+                opened = SessionOpened(session)
+                if old := replica.connections.by_session.get(session_id):
+                    replica.connections.close(old)
+            replica.connections.send(connection, self._finish(connection, request, opened))
+            if connection.finished:
+                replica.connections.close(connection)
+            return
+        kind = AttachSession if request.session_id else CreateSession
+        write = kind(timeout_ms, password, config.server_id, connection.address)
         connection.caller = Caller(session_id, 0, connection.identities)
-        connection.queue.append(0)
         replica.stats.outstanding += 1
-        replica.origin.submit(connection, [write], _COST_BYTES, partial(self._finish, connection, request))
+        replica.origin.submit_alone(
+            connection, 0, write, _COST_BYTES, partial(self._finish, connection, request)
+        )
 
     def _finish(self, connection: Connection, request: ConnectRequest, txn: Txn | None) -> bytes:
-        connections = self._replica.connections
+        replica = self._replica
+        flag = None if request.read_only is None else connection.read_only
         if type(txn) is not SessionOpened:
             connection.finished = True
             # To a new session "expired" would be untrue: its id was taken, and the client just tries again.
-            return connect_reply(0, 0, bytes(_PASSWORD_BYTES), _flag(request)) if request.session_id else b""
+            return connect_reply(0, 0, bytes(_PASSWORD_BYTES), flag) if request.session_id else b""
         session = txn.session
-        connection.session_id = session.id
+        connection.session_id, connection.timeout_ms = session.id, session.timeout_ms
         connection.caller = Caller(session.id, session.generation, connection.identities)
-        connections.attach(connection)
-        self._replica.touched.add(session.id)
-        return connect_reply(session.timeout_ms, session.id, session.password, _flag(request))
-
-
-def _flag(request: ConnectRequest) -> bool | None:
-    return None if request.read_only is None else False
+        replica.connections.attach(connection)
+        replica.requests.grant(connection)
+        replica.touched.add(session.id)
+        return connect_reply(session.timeout_ms, session.id, session.password, flag)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from zkpy.replica.connection import Connection
+from zkpy.replica.connection import QUEUE_MAX, Connection
 from zkpy.replica.connections import UNSENT_BYTES_MAX
 from zkpy.replica.submissions import Outcome, Settled, Submission
 from zkpy.state.txns import Failed, Txn
-from zkpy.state.writes import Write
+from zkpy.state.writes import Reconfig, Write
 from zkpy.wire import codes
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class Origin:
         self._serial = 0
         self._settled: deque[Settled] = deque()
         self._forced_bytes = 0
+        self._retries: list[tuple[Pending, Reconfig]] = []
 
     def submit(
         self, connection: Connection, writes: list[Write], cost_bytes: int, finish: Finish | None = None
@@ -54,6 +55,27 @@ class Origin:
         self.unsent.append(submission)
         self.pending_bytes += cost_bytes
         connection.queued_bytes += cost_bytes
+
+    def submit_alone(
+        self, connection: Connection, xid: int, write: Write, cost_bytes: int, finish: Finish
+    ) -> None:
+        """For a connection with an empty queue. Its next request waits until this one is answered."""
+        connection.queue.append(xid)
+        connection.queue_max = 0
+        self.submit(connection, [write], cost_bytes, finish)
+
+    def tick(self, now_s: float) -> None:
+        retries, self._retries = self._retries, []
+        for pending, request in retries:
+            connection, cost_bytes = pending.connection, pending.submission.cost_bytes
+            self._release(pending)
+            if not connection.closed:
+                request.waited_s += now_s - pending.since_s
+                # Its pings wait too, and it gives up after two thirds of its timeout.
+                limit_s = min(connection.timeout_ms / 2000, self._replica.peer.init_limit_s)
+                request.patient = request.waited_s < limit_s
+                self._replica.touched.add(connection.session_id)
+                self.submit(connection, [request], cost_bytes, pending.finish)
 
     def take_unsent(self) -> list[Submission]:
         unsent, self.unsent = self.unsent, []
@@ -69,6 +91,7 @@ class Origin:
         """Forgets every submission, since a snapshot does not say what became of them."""
         self.pending.clear()
         self.unsent.clear()
+        self._retries.clear()
         self.pending_bytes = 0
 
     def new_turn(self) -> None:
@@ -95,6 +118,9 @@ class Origin:
 
     def _settle(self, pending: Pending) -> None:
         writes = pending.submission.writes
+        if writes and isinstance(request := writes[0], Reconfig):
+            self._retries.append((pending, request))
+            return
         for _ in range(len(writes) or 1):
             self.answer(pending, DISK_FULL if writes else None, self._replica.state.zxid)
         self.complete(pending)
@@ -130,10 +156,14 @@ class Origin:
         self._replica.connections.refuse(connection, reason)
         connection.out.clear()
 
+    def _release(self, pending: Pending) -> None:
+        self.pending_bytes -= pending.submission.cost_bytes
+        pending.connection.queued_bytes -= pending.submission.cost_bytes
+
     def complete(self, pending: Pending) -> None:
         replica, connection, submission = self._replica, pending.connection, pending.submission
-        self.pending_bytes -= submission.cost_bytes
-        connection.queued_bytes -= submission.cost_bytes
+        self._release(pending)
+        connection.queue_max = QUEUE_MAX
         if connection.closed:
             return
         replica.stats.count_wait(len(submission.writes) or 1, replica.clock.monotonic_s() - pending.since_s)

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from zkpy.config.membership import Membership
 from zkpy.replica.expiry import Expiry
 from zkpy.replica.origin import DISK_FULL
 from zkpy.replica.reaper import Reaper
+from zkpy.replica.reconfig import judge
 from zkpy.replica.submissions import NO_ORIGIN, Outcome, Settled, Submission, encode
 from zkpy.state.prepare import Preparer
 from zkpy.state.txns import SessionOpened, Txn
-from zkpy.state.writes import Caller, ExpireSession, Reap, Write
+from zkpy.state.writes import Caller, ExpireSession, Reap, Reconfig, Write
 from zkpy.zab.leader import Leader
 
 if TYPE_CHECKING:
@@ -80,8 +82,9 @@ class Primary:
         zxid = peer.log.last_zxid
         room_bytes = peer.bounds.message_bytes
         outcomes = []
+        membership = None
         unlogged: dict[int, int] = {}  # For each server, its last serial that gets no outcome.
-        while intake and room_bytes > 0 and now_s() <= until_s:
+        while intake and room_bytes > 0 and membership is None and now_s() <= until_s:
             server_id, submission = intake.popleft()
             caller, writes = submission.caller, submission.writes
             if not writes or (short_of_space and not any(write.frees_space for write in writes)):
@@ -91,7 +94,16 @@ class Primary:
                 txns = self._prepare_sparingly(caller, writes, zxid + 1, time_ms)
             else:
                 txns = self._preparer.prepare(caller, writes, zxid + 1, time_ms)
-            if type(opened := txns[0]) is SessionOpened:
+            if type(request := writes[0]) is Reconfig:
+                verdict = judge(replica, leader, request, txns[0], zxid + 1)
+                if verdict is None:
+                    unlogged[server_id] = submission.serial
+                    continue
+                if isinstance(verdict, Membership):
+                    membership = verdict  # Its zxid is its version, so the batch ends here.
+                else:
+                    txns = [verdict]
+            elif type(opened := txns[0]) is SessionOpened:
                 self.expiry.open(opened.session, now_s())
             outcomes.append(Outcome(submission.origin, submission.serial, caller.session_id, time_ms, txns))
             zxid += len(txns)
@@ -100,7 +112,7 @@ class Primary:
             payload = encode(outcomes)
             self._prepared[zxid] = outcomes
             replica.stats.count_proposal(len(payload))
-            leader.propose(payload, zxid)
+            leader.propose(payload, zxid, membership)
         for server_id, serial in unlogged.items():
             leader.confirm(
                 partial(self._settle, server_id, self._links.get(server_id), Settled(serial, zxid))

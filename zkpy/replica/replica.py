@@ -4,8 +4,9 @@ The shell reports events, here and to `peer`, and then calls `flush` once per tu
 it carries out the effects: `connections.ready`, and the peer's outbox, disconnects and disk lanes.
 """
 
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 
 from zkpy.config.model import Config
@@ -13,6 +14,8 @@ from zkpy.errors import InvariantError, MalformedError
 from zkpy.replica.connection import Connection
 from zkpy.replica.connections import Connections
 from zkpy.replica.handshake import Handshakes
+from zkpy.replica.local_sessions import LocalSessions
+from zkpy.replica.logins import Logins
 from zkpy.replica.origin import Origin
 from zkpy.replica.primary import Primary
 from zkpy.replica.requests import Requests
@@ -29,13 +32,16 @@ from zkpy.replica.submissions import (
 )
 from zkpy.state import snapshot
 from zkpy.state.tree import State
-from zkpy.state.txns import SessionOpened
+from zkpy.state.txns import SessionOpened, Txn
 from zkpy.state.watches import Notification
+from zkpy.state.writes import Caller
 from zkpy.zab.follower import Follower
 from zkpy.zab.leader import Leader
 from zkpy.zab.machine import Bounds, Clock
 from zkpy.zab.peer import QuorumPeer
-from zkpy.zab.records import Batch
+from zkpy.zab.records import Batch, Standing
+
+log = logging.getLogger(__name__)
 
 _ZNODE_OVERHEAD_BYTES = 80  # In a snapshot.
 
@@ -64,7 +70,12 @@ class Replica:
         self.origin = Origin(self)
         self.handshakes = Handshakes(self)
         self.requests = Requests(self)
+        self.logins = Logins(self)
+        self.local_sessions = LocalSessions(self)
         self.primary: Primary | None = None
+        self.read_only = False
+        # Told of each write that came through this server, with its result.
+        self.audit: Callable[[Connection, Submission, list[Txn]], None] | None = None
         self.touched: set[int] = set()  # Sessions heard from since the last report to the leader.
         self._leaderless_since_s = -math.inf
         self._shortest_lease_s = min(config.min_session_timeout_ms / 4000, self.peer.sync_limit_s)
@@ -78,8 +89,14 @@ class Replica:
             self.origin.abandon()
         self.state = state
         self._checked: dict[int, list[Outcome]] = {}  # By zxid, so that a batch is decoded only once.
+        self.local_sessions.end_all()
+        self._show_membership()
+
+    def _show_membership(self) -> None:
         membership = self.peer.membership
-        state.set_config(membership.text().encode(), membership.version, not self.config.standalone)
+        self._membership_changed = False
+        self.state.set_config(membership.text().encode(), membership.version, not self.config.standalone)
+        self._spread_news()
 
     # Events from the shell.
 
@@ -113,14 +130,28 @@ class Replica:
         if not self.peer.tick():
             return
         now_s = self.clock.monotonic_s()
+        self.local_sessions.tick(now_s)
+        self.origin.tick(now_s)
         if self.primary is not None:
             self.primary.tick(now_s)
+        elif self.config.read_only_mode_enabled:
+            self._consider_read_only()
         silent_s = now_s - self.peer.contact_s
         if silent_s > self._shortest_lease_s:
             for connection in list(self.connections.all):
                 self.connections.check_lease(connection, silent_s)
         self.connections.close_silent(now_s)
         self.requests.wake_starved()
+
+    def _consider_read_only(self) -> None:
+        peer = self.peer
+        # A server that has lost data would show a tree that never was the latest.
+        whole = peer.promise.standing is Standing.WHOLE
+        if whole and not (self.read_only or peer.role.serving or peer.retiring or self.expects_leader()):
+            log.warning("Serving read-only clients until there is a leader")
+            self.connections.close_sessions("this server has become read-only")
+            self.local_sessions.end_all()
+            self.read_only = True
 
     @property
     def has_work(self) -> bool:
@@ -163,6 +194,7 @@ class Replica:
 
     def take_touched(self) -> set[int]:
         touched, self.touched = self.touched, set()
+        self.local_sessions.touch(touched)
         return touched
 
     # The state machine, as Zab calls it.
@@ -175,21 +207,28 @@ class Replica:
         state, origin = self.state, self.origin
         if batch.opens_epoch:
             state.zxid = batch.zxid
+            if self._membership_changed:
+                self._show_membership()
             # What is left of earlier epochs was cut from the log.
             self._checked = {zxid: held for zxid, held in self._checked.items() if zxid > batch.zxid}
             return
         primary, news, zxid = self.primary, state.news, batch.previous
         outcomes = primary.take_prepared(batch.zxid) if primary else self._checked.pop(batch.zxid, None)
+        reconfig_zxid = batch.zxid if self._membership_changed else None
         for outcome in outcomes or decode_outcomes(batch.payload):
             pending = origin.claim(outcome) if outcome.origin == origin.id else None
             for txn in outcome.txns:
                 state.zxid = zxid = zxid + 1
                 txn.apply(state, zxid)
+                if zxid == reconfig_zxid:
+                    self._show_membership()
                 if news:
                     self._spread_news()
                 if pending is not None:
                     origin.answer(pending, txn, zxid)
             if pending is not None:
+                if self.audit is not None:
+                    self.audit(pending.connection, pending.submission, outcome.txns)
                 origin.complete(pending)
         if zxid != batch.zxid:
             raise InvariantError(f"the batch that ends at {batch.zxid:#x} has transactions up to {zxid:#x}")
@@ -205,7 +244,13 @@ class Replica:
                 for watcher in item.watchers:  # type: ignore[assignment]
                     connections.send(watcher, item.frame)
             elif isinstance(item, SessionOpened):
-                if (old := connections.by_session.get(item.session.id)) is not None:
+                session = item.session
+                upgraded = self.local_sessions.forget(session.id)
+                if (old := connections.by_session.get(session.id)) is None:
+                    continue
+                if upgraded:
+                    old.caller = Caller(session.id, session.generation, old.identities)
+                else:
                     connections.close(old)
             else:
                 if self.primary is not None:
@@ -214,6 +259,12 @@ class Replica:
                 if item.expired and (old := connections.by_session.get(item.session_id)) is not None:
                     connections.close(old)
         self.state.news.clear()
+
+    def on_membership(self) -> None:
+        # Clients see it with the zxid that is its version, which a snapshot has passed already.
+        self._membership_changed = True
+        if self.state.zxid >= self.peer.membership.version:
+            self._show_membership()
 
     def digest(self) -> int:
         return self.state.digest
@@ -229,6 +280,9 @@ class Replica:
 
     def on_serving(self) -> None:
         role = self.peer.role
+        if self.read_only:
+            self.read_only = False
+            self.local_sessions.end_all()
         if isinstance(role, Leader):
             self.primary = Primary(self, role)
             if not (self.config.leader_serves or self.config.standalone):

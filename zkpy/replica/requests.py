@@ -6,16 +6,17 @@ until the obstacle is gone. Every bound on what one client can cost the others i
 """
 
 import struct
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from zkpy.replica.connection import Connection
 from zkpy.replica.handshake import HANDSHAKE_BYTES_MAX
-from zkpy.state.acl import authenticate
-from zkpy.state.reads import READERS, Read, expected_reply_bytes
+from zkpy.replica.local_sessions import needs_own_server
+from zkpy.state.reads import READERS, expected_reply_bytes
+from zkpy.state.records import CONFIG_PATH, LOCAL_GENERATION
 from zkpy.state.tree import State
+from zkpy.state.txns import Failed, Txn
 from zkpy.state.watches import Watcher
-from zkpy.state.writes import DECODERS, Write
+from zkpy.state.writes import DECODERS, Reconfig, Write
 from zkpy.wire import codes, opcodes
 from zkpy.wire.frames import reply
 from zkpy.wire.jute import NULL, MarshallingError, Reader, mend_utf8, pack_buffer, unpack_int
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from zkpy.replica.replica import Replica
 
 UNSENT_BYTES_HIGH: Final = 256 << 10  # Past this, a connection's requests wait for it to collect replies.
-_QUEUE_MAX: Final = 1000
 _QUEUED_BYTES_MAX: Final = 1 << 20  # Of one connection's writes.
 _PENDING_BYTES_MAX: Final = 4 << 20  # Of all connections' writes. Small ones may pass it.
 _SMALL_FRAME_BYTES: Final = 4096
@@ -60,11 +60,12 @@ class Requests:
         self._spent_s = 0.0
         self.runnable: dict[Connection, None] = {}  # Held, and worth another try.
         self._starved: dict[Connection, None] = {}  # Held until the server as a whole has moved on.
-        # These act on the connection, so they wait until all before them is answered.
-        self._commands: dict[int, Callable[[Connection, int, bytes], None]] = {
-            opcodes.AUTH: self._auth,
-            opcodes.SASL: self._sasl,
-        }
+
+    def grant(self, connection: Connection) -> None:
+        """Decides anew what a connection may ask, after its session or its identities have changed."""
+        admitted = self._replica.logins.admits(connection)
+        connection.quick_reads = _QUICK_READS if admitted else {}
+        connection.decoders = DECODERS if admitted and not connection.read_only else {}
 
     def receive(self, connection: Connection, data: bytes) -> None:
         if connection.held is not None:
@@ -123,8 +124,9 @@ class Requests:
         state, stats, queue, out = replica.state, replica.stats, connection.queue, connection.out
         queued_before = len(queue)
         # A busy server still takes one request from each connection, so that no flood shuts anybody out.
-        room = (_QUEUE_MAX if stats.outstanding < self._outstanding_max else 1) - queued_before
+        room = (connection.queue_max if stats.outstanding < self._outstanding_max else 1) - queued_before
         unsent_bytes = connection.unsent_bytes
+        local = connection.caller.generation == LOCAL_GENERATION
         writes: list[Write] = []
         cost_bytes = count = 0
         wait_in: dict[Connection, None] | None = None
@@ -137,7 +139,7 @@ class Requests:
                 break
             if unsent_bytes > UNSENT_BYTES_HIGH or room <= 0:
                 break
-            if (read := _QUICK_READS.get(opcode)) is not None and length <= _SMALL_FRAME_BYTES:
+            if (read := connection.quick_reads.get(opcode)) is not None and length <= _SMALL_FRAME_BYTES:
                 if not queue:
                     frame = read(state, connection, xid, data, start, end)
                     out.append(frame)
@@ -149,7 +151,9 @@ class Requests:
                         break
                     queue.append((read, xid, body))
                     room -= 1
-            elif (decode := DECODERS.get(opcode)) is not None:
+            elif (decode := connection.decoders.get(opcode)) is not None and not (
+                local and needs_own_server(opcode, data, start, end)
+            ):
                 if connection.queued_bytes + cost_bytes > _QUEUED_BYTES_MAX:
                     break
                 if length > _SMALL_FRAME_BYTES and replica.origin.pending_bytes > _PENDING_BYTES_MAX:
@@ -171,25 +175,28 @@ class Requests:
                     if opcode == opcodes.CLOSE_SESSION:
                         connection.finished = True
                         end = size
+            elif opcode == opcodes.SYNC and connection.decoders:
+                if writes:
+                    replica.origin.submit(connection, writes, cost_bytes)
+                    writes, cost_bytes = [], 0
+                if not self._sync(connection, xid, data[start:end]):
+                    break
+                room -= 1
+            elif queue:
+                break
+            elif count and self._now_s() > started_s + _TURN_S:
+                wait_in = self.runnable
+                break
             else:
-                if opcode == opcodes.SYNC:
-                    if writes:
-                        replica.origin.submit(connection, writes, cost_bytes)
-                        writes, cost_bytes = [], 0
-                    if not self._sync(connection, xid, data[start:end]):
-                        break
-                    room -= 1
-                elif queue:
+                connection.unsent_bytes = unsent_bytes
+                done = self._run_alone(connection, xid, opcode, data[start:end])
+                unsent_bytes = connection.unsent_bytes
+                if not done:
                     break
-                elif count and self._now_s() > started_s + _TURN_S:
-                    wait_in = self.runnable
-                    break
-                else:
-                    connection.unsent_bytes = unsent_bytes
-                    self._run_alone(connection, READERS.get(opcode), xid, opcode, data[start:end])
-                    unsent_bytes = connection.unsent_bytes
-                    if connection.closed:
-                        end = size
+                if connection.closed:
+                    end = size
+                if queue:
+                    room = 0
             offset = end
             count += 1
         else:
@@ -250,7 +257,7 @@ class Requests:
         self._replica.stats.received += 1
         connection.needed = 0
         if end < len(data) and not connection.closed:
-            self._hold(connection, data, end, None)
+            self._hold(connection, data, end, None if connection.queue else self.runnable)
 
     def _sync(self, connection: Connection, xid: int, body: bytes) -> bool:
         replica = self._replica
@@ -269,30 +276,38 @@ class Requests:
         )
         return True
 
-    def _run_alone(
-        self, connection: Connection, read: Read | None, xid: int, opcode: int, body: bytes
-    ) -> None:
-        connections = self._replica.connections
-        if read is not None:
-            connections.send(connection, read(self._replica.state, connection, xid, body, 0, len(body)))
-        elif (command := self._commands.get(opcode)) is not None:
-            command(connection, xid, body)
+    def _run_alone(self, connection: Connection, xid: int, opcode: int, body: bytes) -> bool:
+        """Handles a request that needs an empty queue. Returns False if it must be handled again."""
+        replica = self._replica
+        connections = replica.connections
+        if opcode == opcodes.AUTH:
+            replica.logins.on_auth(connection, xid, body)
+        elif opcode == opcodes.SASL:
+            replica.logins.on_sasl(connection, xid, body)
+        elif not connection.quick_reads:
+            replica.logins.on_unadmitted(connection, xid)
+        elif (read := READERS.get(opcode)) is not None:
+            connections.send(connection, read(replica.state, connection, xid, body, 0, len(body)))
+        elif opcode == opcodes.RECONFIG and not connection.read_only:
+            self._reconfig(connection, xid, body)
+        elif opcode in DECODERS or opcode in (opcodes.SYNC, opcodes.RECONFIG):
+            return replica.local_sessions.on_write(connection, xid, opcode)
         else:
             connections.send(connection, reply(xid, -1, codes.UNIMPLEMENTED))
             connections.refuse(connection, f"it sent the unknown opcode {opcode}")
+        return True
 
-    def _auth(self, connection: Connection, xid: int, body: bytes) -> None:
+    def _reconfig(self, connection: Connection, xid: int, body: bytes) -> None:
         replica = self._replica
-        identities = authenticate(replica.rules, connection.identities, body, 0, len(body))
-        replica.connections.send(
-            connection, reply(xid, 0, codes.AUTH_FAILED if identities is None else codes.OK)
-        )
-        if identities is None:
-            replica.stats.auth_failed += 1
-            replica.connections.refuse(connection, "its auth packet names no scheme that is in use here")
-        else:
-            connection.identify(identities)
 
-    def _sasl(self, connection: Connection, xid: int, body: bytes) -> None:
-        """As a ZooKeeper with no SASL set up: a null token, and no new identity."""
-        self._replica.connections.send(connection, reply(xid, 0, codes.OK, NULL))
+        def finish(txn: Txn | None) -> bytes:
+            state = replica.state
+            if isinstance(txn, Failed):
+                return txn.reply(xid, state.zxid)
+            znode = state.znodes[CONFIG_PATH]
+            return reply(xid, state.zxid, codes.OK, znode.data + znode.stat)
+
+        try:
+            replica.origin.submit_alone(connection, xid, Reconfig.decode(body), len(body), finish)
+        except MarshallingError:
+            replica.connections.send(connection, reply(xid, replica.state.zxid, codes.MARSHALLING_ERROR))

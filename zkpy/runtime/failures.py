@@ -2,6 +2,7 @@
 
 EXIT_FAILED = 1
 EXIT_BAD_DATA_DIR = 3
+EXIT_PEER_PORT = 14
 
 
 class StartError(Exception):

@@ -5,7 +5,6 @@ end believes it only once it has echoed a nonce that was sent to the address con
 """
 
 import asyncio
-import errno
 import logging
 import secrets
 import socket
@@ -15,11 +14,12 @@ from functools import partial
 from hmac import compare_digest
 from typing import TYPE_CHECKING, Any
 
-from zkpy.config.membership import Address, Member, is_wildcard
+from zkpy.config.membership import Address, is_wildcard
 from zkpy.errors import MalformedError, decoder
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Channel, Echo, Hello, decode_greeting
-from zkpy.runtime.failures import StartError
+from zkpy.runtime.peer_ports import PeerPorts
 from zkpy.zab.messages import CONTROL, DATA, Message
+from zkpy.zab.records import Standing
 
 if TYPE_CHECKING:
     from zkpy.runtime.server import Server
@@ -32,7 +32,6 @@ _GREETING_LIMIT_S = 2.0
 _RETRY_FIRST_S, _RETRY_MAX_S = 0.01, 0.25
 _STRANGERS_MAX = 48  # Connections to the peer ports that have yet to prove anything.
 _MESSAGE_BYTES_MAX = 64 << 20  # Besides several of the largest client frames.
-_EXIT_PEER_PORT = 14
 
 
 class Link:
@@ -59,29 +58,40 @@ class Links:
         self._dialled: dict[bytes, Link] = {}  # Awaiting a challenge.
         self._greeted: dict[tuple[int, bytes], Link] = {}  # Awaiting a second channel, then an echo.
         self._strangers: dict[Channel, float] = {}  # Oldest first, each with its deadline.
-        self._listeners: list[asyncio.Server] = []
+        self._ports = PeerPorts(partial(Channel, self._on_accepted))
+        self._dialling: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._started = False
 
     async def listen(self) -> None:
-        config = self._server.config
-        own = config.membership.member(config.server_id)
-        for address in own.addresses if own else ():
-            host = "" if config.quorum_listen_on_all_ips else address.host
-            for port in (address.election_port, address.quorum_port):
-                if not await self._listen(host, port):
-                    self._spawn(self._listen_later(host, port))
+        await self._ports.bind(self._own_endpoints())
+
+    def _own_endpoints(self) -> list[tuple[str, int]]:
+        own = self._peer.roster.contacts.get(self._peer.id)
+        everywhere = self._server.config.quorum_listen_on_all_ips
+        return [
+            ("" if everywhere else address.host, port)
+            for address in (own.addresses if own else ())
+            for port in (address.election_port, address.quorum_port)
+        ]
 
     def start(self) -> None:
         self._started = True
-        for member in self._peer.membership.members:
-            if member.id < self._peer.id:
-                self._spawn(self._keep_dialling(member))
+        self._spawn(self._ports.keep_bound(self._own_endpoints))
+        if self._peer.founder and self._peer.promise.standing is Standing.EMPTY:
+            self._peer.unproven = self._peer.roster.contacts.keys() - {self._peer.id}
+            self._spawn(self._watch_for_members())
+        self.on_roster_changed()
+
+    def on_roster_changed(self) -> None:
+        for server_id in self._peer.roster.contacts.keys() - self._dialling:
+            if self._started and server_id < self._peer.id:
+                self._dialling.add(server_id)
+                self._spawn(self._keep_dialling(server_id))
 
     async def stop(self) -> None:
         self._started = False
-        for listener in self._listeners:
-            listener.close()
+        self._ports.close()
         for task in self._tasks:
             task.cancel()
         for link in self._up.values():
@@ -159,9 +169,22 @@ class Links:
                     failure = error
         raise failure
 
-    async def _keep_dialling(self, member: Member) -> None:
+    async def _watch_for_members(self) -> None:
+        """A member that answers but will not link may have data, and not know of this server yet."""
+        peer = self._peer
+        while peer.promise.standing is Standing.EMPTY:
+            unproven = set()
+            for member in list(peer.roster.contacts.values()):
+                for address in () if member.id == peer.id or member.id in self._up else member.addresses:
+                    with suppress(OSError):
+                        (await self._connect(address.host, address.election_port)).close()
+                        unproven.add(member.id)
+            peer.unproven = unproven
+            await asyncio.sleep(_RETRY_MAX_S)
+
+    async def _keep_dialling(self, server_id: int) -> None:
         retry_s, logged = _RETRY_FIRST_S, ""
-        while True:
+        while member := self._peer.roster.contacts.get(server_id):
             for address in member.addresses:
                 try:
                     await self._dial(member.id, address)
@@ -172,6 +195,7 @@ class Links:
                         logged = cause
             await asyncio.sleep(retry_s)
             retry_s = min(2 * retry_s, _RETRY_MAX_S)
+        self._dialling.remove(server_id)
 
     async def _dial(self, server_id: int, address: Address) -> None:
         """Returns when a link that was up has ended."""
@@ -199,22 +223,6 @@ class Links:
             self._open(link)
 
     # Being dialled.
-
-    async def _listen(self, host: str, port: int) -> bool:
-        try:
-            listener = await self._loop.create_server(partial(Channel, self._on_accepted), host or None, port)
-        except OSError as error:
-            # In a container, a server's own name often resolves only some time after it has started.
-            if isinstance(error, socket.gaierror) or error.errno == errno.EADDRNOTAVAIL:
-                return False
-            raise StartError(f"cannot listen for peers on {host}:{port}: {error}", _EXIT_PEER_PORT) from error
-        self._listeners.append(listener)
-        return True
-
-    async def _listen_later(self, host: str, port: int) -> None:
-        log.warning("%s is not yet an address of this machine; waiting to listen on port %d", host, port)
-        while not await self._listen(host, port):
-            await asyncio.sleep(_RETRY_MAX_S)
 
     def _on_accepted(self, channel: Channel) -> None:
         if not self._started:
@@ -256,7 +264,7 @@ class Links:
             channel.end("its greeting is out of turn or has the wrong nonce")
 
     def _on_hello(self, channel: Channel, hello: Hello) -> None:
-        member = self._peer.membership.member(hello.sender)
+        member = self._peer.roster.contacts.get(hello.sender)
         key = hello.sender, hello.link_id
         link = self._greeted.get(key) or Link(hello.sender)
         if hello.version != PROTOCOL_VERSION:
@@ -275,7 +283,7 @@ class Links:
             channel.on_frame = partial(self._on_greeting, channel, key)
             channel.on_end = partial(self._on_stranger_end, channel, key)
             if len(link.channels) == 2 and len(self._tasks) < _STRANGERS_MAX + len(
-                self._peer.membership.members
+                self._peer.roster.contacts
             ):
                 for address in member.addresses:
                     self._spawn(self._call_back(member.id, address, Challenge(hello.link_id, link.nonce)))

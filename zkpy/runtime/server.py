@@ -11,9 +11,12 @@ from random import SystemRandom
 from typing import Any
 
 from zkpy.admin.view import ServerView
+from zkpy.config.dynamic_file import record_membership
+from zkpy.config.membership import Member, Membership
 from zkpy.config.model import Config
 from zkpy.replica.replica import Replica
-from zkpy.runtime.clients import Clients, ClientSocket
+from zkpy.runtime.client_ports import ClientPorts
+from zkpy.runtime.clients import Clients
 from zkpy.runtime.failures import EXIT_BAD_DATA_DIR, StartError
 from zkpy.runtime.links import Links
 from zkpy.runtime.worker import Worker
@@ -53,7 +56,9 @@ class Server:
         self.clients = Clients(self)
         self._links = Links(self)
         self._lanes: list[tuple[Lane, Worker, Callable[[object], None]]] = []
-        self._listener: asyncio.Server | None = None
+        self._client_ports = ClientPorts(self)
+        self._roster_revision = 0
+        self._recorded_version = config.membership.version
         self._timer: asyncio.TimerHandle | None = None
         self._flush_due = False
         self._halted = False
@@ -85,26 +90,13 @@ class Server:
         self.stop()
 
     async def _start(self) -> None:
-        config, peer = self.config, self.replica.peer
+        peer = self.replica.peer
         try:
             self._storage.lock()
         except StorageError as error:
             raise StartError(str(error), EXIT_BAD_DATA_DIR) from error
-        try:
-            self._listener = await self.loop.create_server(
-                partial(ClientSocket, self),
-                config.client_address or None,
-                config.client_port,
-                backlog=config.listen_backlog,
-            )
-        except OSError as error:
-            where = f"{config.client_address or '*'}:{config.client_port}"
-            raise StartError(
-                f"cannot listen for clients on {where} (clientPort): {error.strerror}"
-            ) from error
-        self.view.client_port = self._listener.sockets[0].getsockname()[1]
-        log.info("Listening for clients on %s:%d", config.client_address or "*", self.view.client_port)
-        await self._links.listen()
+        await self._links.listen()  # First, since an answer on the client port is taken for a good start.
+        await self._client_ports.listen()
         for name, lane in (("zkpy-log", peer.log_lane), ("zkpy-bulk", peer.bulk_lane)):
             self._lanes.append((lane, Worker(name, self.fail), partial(self._on_disk_done, lane)))
         # On a thread, so that `ruok` is answered while a large tree loads.
@@ -148,8 +140,7 @@ class Server:
         self._halted = True
         if self._timer:
             self._timer.cancel()
-        if self._listener:
-            self._listener.close()
+        self._client_ports.close()
         for client in list(self.clients.sockets):
             client.abort()
         await self._links.stop()
@@ -186,6 +177,8 @@ class Server:
                 peer = replica.peer
                 if peer.outbox or peer.disconnects:
                     self._links.carry_out()
+                if peer.roster.revision != self._roster_revision:
+                    self._follow_roster()
             connections = replica.connections
             while connections.ready:
                 ready, connections.ready = connections.ready, {}
@@ -201,6 +194,26 @@ class Server:
             self.fail(error)
         if self._awaited and self._awaited[0]():
             self._awaited[1].set()
+
+    def _follow_roster(self) -> None:
+        roster = self.replica.peer.roster
+        self._roster_revision = roster.revision
+        self._links.on_roster_changed()
+        own = roster.committed.member(self.config.server_id)
+        # A server that is no member keeps its files, which say where it listens.
+        if own and roster.committed.version > self._recorded_version:
+            self._recorded_version = roster.committed.version
+            self._client_ports.follow(own)
+            if self.config.zoo_cfg:
+                self._lanes[1][1].submit(
+                    partial(self._record_membership, own), roster.committed, lambda _: None
+                )
+
+    def _record_membership(self, own: Member, membership: Membership) -> None:
+        try:
+            record_membership(self.config.zoo_cfg, membership, own)
+        except (OSError, ValueError) as error:
+            log.warning("The config files do not show the new membership, though the data has it: %s", error)
 
     def _run_job(self, job: Job) -> object:
         started_s = time.monotonic()

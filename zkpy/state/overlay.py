@@ -8,7 +8,7 @@ import msgspec
 
 from zkpy.errors import InvariantError
 from zkpy.state.acl import Acl, Identities
-from zkpy.state.records import EPHEMERAL, Session, Znode
+from zkpy.state.records import EPHEMERAL, LOCAL_GENERATION, Session, Znode
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
 from zkpy.wire import codes
@@ -148,7 +148,9 @@ class Overlay:
 
     def _judge(self, session: Session | None) -> None:
         if session is None:
-            self.session_error = codes.SESSION_EXPIRED
+            self.session_error = (
+                codes.OK if self.caller.generation == LOCAL_GENERATION else codes.SESSION_EXPIRED
+            )
         else:
             self.session_error = (
                 codes.OK if session.generation == self.caller.generation else codes.SESSION_MOVED

@@ -13,6 +13,8 @@ PERSISTENT: Final = 0
 CONTAINER: Final = -1
 EPHEMERAL: Final = -2
 
+LOCAL_GENERATION: Final = -1  # Of a session that only its own server knows.
+
 ZOOKEEPER_PATH: Final = b"/zookeeper"
 CONFIG_PATH: Final = b"/zookeeper/config"
 QUOTA_PATH: Final = b"/zookeeper/quota"

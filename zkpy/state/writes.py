@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Final
+from typing import ClassVar, Final
 
+from zkpy.state import acl
 from zkpy.state.overlay import BaseWrite, Caller, Overlay
+from zkpy.state.records import CONFIG_PATH, EPHEMERAL
 from zkpy.state.session_writes import AttachSession, CloseSession, CreateSession, ExpireSession
-from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, OpTxn
+from zkpy.state.txns import Checked, Created, Failed, MultiDone, MultiFailed, OpTxn
 from zkpy.state.znode_writes import (
     CONTAINER_FLAG,
     KNOWN_FLAGS,
@@ -30,8 +32,10 @@ __all__ = [
     "CreateSession",
     "ExpireSession",
     "Reap",
+    "Reconfig",
     "Refused",
     "Write",
+    "makes_ephemeral",
 ]
 
 # The ACLs of one multi once `auth` is expanded: four times what a default frame can spell out.
@@ -76,7 +80,37 @@ class Multi(BaseWrite, tag=7):
         return MultiDone(done)
 
 
-Write = Op | SetAcl | Reap | Multi | Refused | CreateSession | AttachSession | CloseSession | ExpireSession
+class Reconfig(BaseWrite, tag=14):
+    """Preparing it checks only the session and the permission. The membership is not part of the state."""
+
+    frees_space: ClassVar[bool] = True
+
+    joining: str
+    leaving: str
+    new_members: str
+    from_config: int
+    waited_s: float = 0.0  # For joiners to catch up.
+    patient: bool = True  # Whether its client can wait longer.
+
+    @staticmethod
+    def decode(body: bytes) -> "Reconfig":
+        reader = Reader(body)
+        joining, leaving, new_members = (reader.read_string() or "" for _ in range(3))
+        return Reconfig(joining, leaving, new_members, reader.read_long())
+
+    def prepare(self, overlay: Overlay) -> Checked | Failed:
+        znode = overlay.find(CONFIG_PATH)
+        return Checked() if znode and overlay.permits(znode.acl, acl.WRITE) else Failed(codes.NO_AUTH)
+
+
+_SessionWrite = CreateSession | AttachSession | CloseSession | ExpireSession
+Write = Op | SetAcl | Reap | Multi | Refused | Reconfig | _SessionWrite
+
+
+def makes_ephemeral(write: Write) -> bool:
+    ops = write.ops if isinstance(write, Multi) else [write]
+    return any(isinstance(op, Create) and op.kind() == EPHEMERAL for op in ops)
+
 
 _CREATE_OPCODES: Final = (opcodes.CREATE, opcodes.CREATE2, opcodes.CREATE_CONTAINER, opcodes.CREATE_TTL)
 _OP_READERS: Final[dict[int, Callable[[Reader], Op]]] = {
@@ -125,13 +159,6 @@ def _read_multi(reader: Reader) -> Multi | Refused:
     return Refused(codes.MARSHALLING_ERROR) if has_null_path else Multi(ops)
 
 
-def _read_reconfig(reader: Reader) -> Refused:
-    for _ in ("joining", "leaving", "new members"):
-        reader.read_buffer()
-    reader.read_long()
-    return Refused(codes.RECONFIG_DISABLED)
-
-
 def _decoder(read: Callable[[Reader], Write]) -> Callable[[bytes, int, int], Write]:
     return lambda buffer, start, end: read(Reader(buffer, start, end))
 
@@ -143,6 +170,5 @@ DECODERS: Final[dict[int, Callable[[bytes, int, int], Write]]] = {
     opcodes.SET_DATA: SetData.decode,
     opcodes.SET_ACL: _decoder(SetAcl.read),
     opcodes.MULTI: _decoder(_read_multi),
-    opcodes.RECONFIG: _decoder(_read_reconfig),
     opcodes.CLOSE_SESSION: lambda buffer, start, end: CloseSession(),
 }

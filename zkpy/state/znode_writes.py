@@ -86,7 +86,7 @@ class Create(BaseWrite, tag=1):
         if overlay.enforces_quota and quotas.would_exceed(overlay.state, path, 1, size):
             return Failed(codes.QUOTA_EXCEEDED)
 
-        kind, owner = self._kind(), 0
+        kind, owner = self.kind(), 0
         if kind == EPHEMERAL:
             owner = overlay.caller.session_id
             overlay.note_ephemeral(path)
@@ -96,7 +96,7 @@ class Create(BaseWrite, tag=1):
         overlay.put(path, new_stat, overlay.state.acls.intern(resolved), kind)
         return Created(path, self.data, resolved, kind, new_stat, parent_stat, self.opcode != opcodes.CREATE)
 
-    def _kind(self) -> int:
+    def kind(self) -> int:
         # The opcode comes first: the container flag alone makes an ordinary znode.
         if self.opcode == opcodes.CREATE_CONTAINER:
             return CONTAINER

@@ -6,6 +6,7 @@ no epoch and unseats no leader.
 """
 
 import logging
+from collections.abc import Set
 from typing import TYPE_CHECKING
 
 from zkpy.zab.messages import Message, Phase, Status, Vote, VoteRequest
@@ -60,6 +61,8 @@ class Looking(Role):
         for standing in (Standing.EMPTY, Standing.DAMAGED):
             if ids := sorted(i for i, status in statuses.items() if status.promise.standing is standing):
                 text += f"; {standing.name.lower()}, so not counted until every voter is present: {ids}"
+        if self._rival_quorum(statuses.keys() - peer.other_lines.keys()):
+            text += f"; servers {sorted(peer.other_lines)} were last seen serving under other lines"
         lost = max((status.promise.lost_zxid for status in statuses.values()), default=-1)
         if not absent and lost > max(status.last_zxid for status in statuses.values()):
             text += f"; no intact log reaches {lost:#x}, which a damaged server may have acknowledged"
@@ -107,7 +110,7 @@ class Looking(Role):
         """The backers that count, if they are enough to make this server the leader."""
         peer = self.peer
         backers = self._voters(backers)
-        if peer.id not in backers:
+        if peer.id not in backers or self._rival_quorum(backers.keys()):
             return None
         whole = {i: status for i, status in backers.items() if status.promise.standing is Standing.WHOLE}
         if peer.id in whole and peer.is_quorum(set(whole)):
@@ -121,10 +124,14 @@ class Looking(Role):
         # Members that have data get time to show themselves before a new ensemble is founded.
         if peer.clock.monotonic_s() < self._since_s + peer.silence_limit_s:
             return None
-        if any(map(_has_data, [*peer.statuses.values(), *backers.values()])):
+        if peer.unproven or any(map(_has_data, [*peer.statuses.values(), *backers.values()])):
             return None
         founders = {i: status for i, status in backers.items() if status.founder}
         return founders if peer.id in founders and peer.is_quorum(set(founders)) else None
+
+    def _rival_quorum(self, backers: Set[int]) -> bool:
+        """Whether voters that were last seen at work under other server lines could go on without these."""
+        return any(2 * len(voters - backers) > len(voters) for voters in self.peer.other_lines.values())
 
     def _campaign(self) -> None:
         peer = self.peer

@@ -8,6 +8,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from zkpy.errors import InvariantError, MalformedError
+from zkpy.zab.decree import decree_in, for_machine
 from zkpy.zab.jobs import NO_SPACE, AbortSnapshot, BeginSnapshot, FinishSnapshot, WriteChunk
 from zkpy.zab.machine import Restorer
 from zkpy.zab.messages import (
@@ -133,7 +134,7 @@ class Follower(Role):
                 raise InvariantError(f"the leader skipped from {self._matched:#x} to {batch.previous:#x}")
             own = history.after(batch.previous)
             if own is None or own.zxid != batch.zxid:
-                self.peer.machine.check(batch)
+                self.peer.machine.check(for_machine(batch, decree_in(batch)))
                 if history.last_zxid != batch.previous:
                     log.info("Cutting uncommitted %#x back to %#x", history.last_zxid, batch.previous)
                     history.truncate(batch.previous)

@@ -9,7 +9,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from zkpy.config.membership import Membership, is_wildcard
 from zkpy.zab.audit import Tally
+from zkpy.zab.decree import Decree, decree_in
 from zkpy.zab.learner import Learner
 from zkpy.zab.messages import (
     Ack,
@@ -57,9 +61,25 @@ class Leader(Role):
 
     def start(self) -> None:
         peer = self.peer
-        inherited = [batch.payload for batch in peer.log.tail if batch.opens_epoch]
-        ensemble_id = peer.promise.ensemble_id or (inherited[0] if inherited else peer.random.randbytes(8))
-        peer.log.append(Batch(peer.log.last_zxid, self._opening_zxid, ensemble_id))
+        inherited = [decree.ensemble_id for batch in peer.log.tail if (decree := decree_in(batch))]
+        ensemble_id = (
+            peer.promise.ensemble_id or next(filter(None, inherited), None) or peer.random.randbytes(8)
+        )
+        decree = Decree(ensemble_id, self._first_membership())
+        peer.log.append(Batch(peer.log.last_zxid, self._opening_zxid, decree.encode()))
+
+    def _first_membership(self) -> Membership | None:
+        """With reconfig on, the first leader's server lines become everybody's."""
+        config, membership = self.peer.config, self.peer.roster.latest
+        hosts = [address.host for member in membership.members for address in member.addresses]
+        if (
+            config.standalone
+            or not config.reconfig_enabled
+            or membership.version
+            or any(map(is_wildcard, hosts))
+        ):
+            return None
+        return replace(membership, version=self._opening_zxid)
 
     def stop(self) -> None:
         for learner in self.learners.values():
@@ -87,9 +107,16 @@ class Leader(Role):
             return False
         return not peer.is_quorum(self._with_space() | {peer.id})
 
-    def propose(self, payload: bytes, zxid: int) -> None:
+    def synced(self) -> set[int]:
+        return {self.peer.id, *(learner.id for learner in self.learners.values() if learner.up_to_date)}
+
+    def propose(self, payload: bytes, zxid: int, membership: Membership | None = None) -> None:
         peer = self.peer
+        if membership is not None:
+            payload = Decree(membership=membership, payload=payload).encode()
         peer.log.append(Batch(peer.log.last_zxid, zxid, payload))
+        if membership is not None:
+            peer.on_contact(self.confirmed_s)  # It may no longer be a quorum alone.
         if zxid & COUNTER_MASK >= peer.bounds.counter_max:
             self.resign("the epoch's zxids are running out")
 
@@ -185,9 +212,14 @@ class Leader(Role):
         zxid = self._agreed(acked)
         # Copies of an older epoch's batch do not commit it: a later leader could still lack it.
         if zxid >= self._opening_zxid:
+            revision = peer.roster.revision
             peer.commit(zxid)
             if not self.serving:
                 self._establish()
+            if peer.roster.revision != revision:
+                if peer.id not in peer.voters:
+                    self.resign("it is no longer a voter")
+                self._commit()  # The new voters alone may have more.
 
     def _establish(self) -> None:
         peer = self.peer
@@ -248,8 +280,7 @@ class Leader(Role):
             peer.look(reason)
 
     def _with_space(self) -> set[int]:
-        statuses = self.peer.statuses
-        return {i for i, learner in self.learners.items() if learner.up_to_date and not statuses[i].full}
+        return {i for i in self.synced() - {self.peer.id} if not self.peer.statuses[i].full}
 
     def tick(self, now_s: float) -> None:
         peer = self.peer

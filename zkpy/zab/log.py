@@ -4,8 +4,10 @@ from collections import deque
 from functools import partial
 
 from zkpy.errors import InvariantError
+from zkpy.zab.decree import decree_in
 from zkpy.zab.jobs import Append, Callback, Install, Lane, Seal, Truncate
 from zkpy.zab.records import NO_ZXID, Batch
+from zkpy.zab.roster import Roster
 
 _BATCH_OVERHEAD_BYTES = 256
 
@@ -16,7 +18,7 @@ def weight(batch: Batch) -> int:
 
 
 class Log:
-    def __init__(self, lane: Lane, cache_bytes: int, on_durable: Callback) -> None:
+    def __init__(self, lane: Lane, roster: Roster, cache_bytes: int, on_durable: Callback) -> None:
         self.lane = lane
         self.last_zxid = NO_ZXID
         self.committed = NO_ZXID  # Also the last zxid applied.
@@ -24,6 +26,7 @@ class Log:
         self.tail: deque[Batch] = deque()  # Logged, and not known to be committed.
         self.tail_bytes = 0
         self.unsynced_bytes = 0
+        self._roster = roster
         self._on_durable = on_durable
         self._cache: deque[Batch] = deque()  # Committed, and kept for followers that are a little behind.
         self._cache_room = cache_bytes
@@ -59,6 +62,8 @@ class Log:
         self.tail.append(batch)
         self.tail_bytes += weight(batch)
         self._by_previous[batch.previous] = batch
+        if (decree := decree_in(batch)) and decree.membership:
+            self._roster.on_logged(decree.membership)
 
     def _on_appended(self, generation: int, job: Append, _: object) -> None:
         self.unsynced_bytes -= sum(map(weight, job.batches))
@@ -101,6 +106,7 @@ class Log:
             del self._by_previous[batch.previous]
         self.last_zxid = zxid
         self._generation += 1
+        self._roster.on_cut(zxid)
 
     def start_at(self, zxid: int) -> None:
         """Begins from a snapshot that is on disk already."""

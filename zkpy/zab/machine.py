@@ -46,6 +46,9 @@ class Machine(Protocol):
     def apply(self, batch: Batch) -> None:
         """Applies a committed batch. One that opens an epoch only moves the zxid."""
 
+    def on_membership(self) -> None:
+        """A new membership is committed. If a batch brought it, that batch is applied next."""
+
     def digest(self) -> int: ...
 
     def size_bytes(self) -> int: ...

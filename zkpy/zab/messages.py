@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from zkpy.config.membership import Member
 from zkpy.zab.records import Batch, Promise
 
 CONTROL, DATA = 0, 1
@@ -40,6 +41,9 @@ class Status(_Control, frozen=True, tag=1):
     eligible: bool  # Willing to lead.
     founder: bool  # May start a new ensemble without hearing from every voter.
     full: bool  # Its disk is on the reserve.
+    reconfigurable: bool
+    version: int  # Of the latest membership that it knows; 0 if that is only its config file's.
+    voters: frozenset[int]
 
 
 class VoteRequest(_Control, frozen=True, tag=2):
@@ -64,6 +68,12 @@ class Pong(_Control, frozen=True, tag=5):
     leader_s: float
     follower_s: float
     report: bytes
+
+
+class Introduce(_Control, frozen=True, tag=6):
+    """Tells a member that has missed a reconfig whom to link to, since its leader may be among them."""
+
+    members: tuple[Member, ...]
 
 
 class Join(_Data, frozen=True, tag=10):
@@ -136,6 +146,7 @@ Message = (
     | Vote
     | Ping
     | Pong
+    | Introduce
     | Join
     | Welcome
     | Propose

@@ -6,25 +6,27 @@ the shell to carry out, and committed batches go to the state machine.
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from random import Random
 
-from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from zkpy.config.membership import Membership
 from zkpy.config.model import Config
-from zkpy.errors import MalformedError, decoder
+from zkpy.errors import MalformedError
+from zkpy.zab.decree import Decree, decree_in, for_machine
 from zkpy.zab.election import Looking
 from zkpy.zab.follower import Follower
 from zkpy.zab.jobs import NO_SPACE, Lane, RegainSpace, SavePromise
 from zkpy.zab.leader import Leader
 from zkpy.zab.log import Log
 from zkpy.zab.machine import Bounds, Clock, Machine, Restorer
-from zkpy.zab.messages import Join, Message, Phase, Status
+from zkpy.zab.messages import Introduce, Join, Message, Phase, Status
 from zkpy.zab.records import NO_ZXID, Batch, Promise, Standing, epoch_of
 from zkpy.zab.role import Role
+from zkpy.zab.roster import Roster
 from zkpy.zab.snapshotter import Snapshotter
 
 log = logging.getLogger(__name__)
@@ -40,21 +42,15 @@ class Counters:
     digest_mismatches: int = 0
 
 
-class _SnapshotHead(Struct, frozen=True):
-    """The first chunk of a snapshot: what Zab itself learns from the batches that it replaces."""
-
-    ensemble_id: bytes
-
-
 class _Restorer:
     def __init__(self, peer: "QuorumPeer") -> None:
         self._peer = peer
         self._state = peer.machine.restorer()
-        self._head: _SnapshotHead | None = None
+        self._head: Decree | None = None  # What Zab itself would have learnt from the batches.
 
     def feed(self, chunk: bytes) -> None:
         if self._head is None:
-            self._head = decoder(_SnapshotHead)(chunk)
+            self._head = Decree.decode(chunk)
         else:
             self._state.feed(chunk)
 
@@ -62,7 +58,7 @@ class _Restorer:
         if self._head is None:
             raise MalformedError("the snapshot is empty")
         self._state.finish(zxid)
-        self._peer.save_promise(ensemble_id=self._head.ensemble_id)
+        self._peer.enact(self._head)
 
 
 class QuorumPeer:
@@ -76,8 +72,8 @@ class QuorumPeer:
         self.bounds = bounds
         self.id = config.server_id
         self.boot_id = random.getrandbits(63)
-        self.membership = config.membership
-        self.voters = self.membership.voters
+        self.roster = Roster(config)
+        self.is_quorum = self.roster.is_quorum
         self.first_epoch = 0 if config.standalone else 1  # As in ZooKeeper.
 
         self.init_limit_s = config.init_limit * config.tick_time_ms / 1000
@@ -91,7 +87,7 @@ class QuorumPeer:
         self.log_lane = Lane()
         self.bulk_lane = Lane()
 
-        self.log = Log(self.log_lane, bounds.cache_bytes, lambda _: self.role.on_durable())
+        self.log = Log(self.log_lane, self.roster, bounds.cache_bytes, lambda _: self.role.on_durable())
         self.snapshotter = Snapshotter(self)
         self.counters = Counters()
         self.promise = Promise()
@@ -99,19 +95,28 @@ class QuorumPeer:
         self.statuses: dict[int, Status] = {}  # Of linked peers in this ensemble.
         self.contact_s = -math.inf  # No other leader had been elected by then.
         self.founder = self.membership.on_loopback
+        self.unproven: set[int] = set()  # Members whose port answers, though there is no link to them.
+        self.other_lines: dict[int, frozenset[int]] = {}  # The voters of peers last seen at work with others.
         self.full = False
         self.diverged = False
         self.retiring = False
 
         self._heard_s: dict[int, float] = {}  # For each link that is up.
         self._strangers: set[int] = set()
-        self._quorums: dict[frozenset[int], bool] = {}
         self._serving_since_s = math.inf
         self._ticked_s = self._disk_moved_s = clock.monotonic_s()
         self._was_late = False
         self._disk_jobs = 0
         self._resume_at_s = self._space_retry_s = 0.0
         self._last_zxid_at_tick = NO_ZXID
+
+    @property
+    def membership(self) -> Membership:
+        return self.roster.committed
+
+    @property
+    def voters(self) -> frozenset[int]:
+        return self.roster.voters
 
     # Starting and stopping.
 
@@ -180,7 +185,11 @@ class QuorumPeer:
             return
         if type(message) is Join and sender not in self.statuses:
             self._on_status(sender, message.status)  # The control channel is not always first.
-        if sender in self.statuses:
+        if sender not in self.statuses:
+            return
+        if type(message) is Introduce:
+            self.roster.invite(message.members)
+        else:
             try:
                 self.role.on_message(sender, message)
             except MalformedError as error:
@@ -200,7 +209,19 @@ class QuorumPeer:
         else:
             self._strangers.discard(sender)
             self.statuses[sender] = status
+            self._compare_membership(sender, status)
         self.role.on_peers_changed()
+
+    def _compare_membership(self, sender: int, status: Status) -> None:
+        latest = self.roster.latest
+        if status.reconfigurable and status.version < latest.version and status.phase is Phase.LOOKING:
+            self.send(sender, Introduce(latest.members))
+        # Kept while the link is down: a member being restarted may hold writes that we lack.
+        at_work = status.phase in (Phase.FOLLOWING, Phase.LEADING)
+        if at_work and status.voters != self.voters and not self.config.reconfig_enabled:
+            self.other_lines[sender] = status.voters
+        else:
+            self.other_lines.pop(sender, None)
 
     def on_disk_done(self, lane: Lane, result: object, full: bool) -> None:
         if full != self.full:
@@ -299,7 +320,10 @@ class QuorumPeer:
 
     def on_contact(self, contact_s: float) -> None:
         alone = self.role.phase is Phase.LEADING and self.is_quorum({self.id})
-        self.contact_s = math.inf if alone else max(self.contact_s, contact_s)
+        if alone:
+            self.contact_s = math.inf
+        elif contact_s > self.contact_s or self.contact_s == math.inf:
+            self.contact_s = contact_s
 
     def on_diverged(self, zxid: int) -> None:
         log.error("This server's state differs from the quorum's at %#x; it stops serving and resyncs", zxid)
@@ -320,18 +344,18 @@ class QuorumPeer:
 
     # For the roles.
 
-    def is_quorum(self, ids: Set[int]) -> bool:
-        key = frozenset(ids)
-        known = self._quorums.get(key)
-        if known is None:
-            known = self._quorums[key] = self.membership.is_quorum(key)
-        return known
-
     def status(self) -> Status:
-        eligible = not (self.retiring or self.diverged) and self.id in self.voters
-        last_zxid = self.log.last_zxid
         return Status(
-            self.role.phase, self.promise, last_zxid, self.boot_id, eligible, self.founder, self.full
+            phase=self.role.phase,
+            promise=self.promise,
+            last_zxid=self.log.last_zxid,
+            boot_id=self.boot_id,
+            eligible=not (self.retiring or self.diverged) and self.id in self.voters,
+            founder=self.founder,
+            full=self.full,
+            reconfigurable=self.config.reconfig_enabled,
+            version=self.roster.latest.version if self.config.reconfig_enabled else 0,
+            voters=self.voters,
         )
 
     def announce(self) -> None:
@@ -358,13 +382,21 @@ class QuorumPeer:
         history = self.log
         while history.tail and history.tail[0].zxid <= zxid:
             batch = history.commit_next()
-            if batch.opens_epoch and not self.promise.ensemble_id:
-                self.save_promise(ensemble_id=batch.payload)
-            self.machine.apply(batch)
+            if decree := decree_in(batch):
+                self.enact(decree)
+            self.machine.apply(for_machine(batch, decree))
             self.snapshotter.count(batch)
 
+    def enact(self, decree: Decree) -> None:
+        if not self.promise.ensemble_id:
+            self.save_promise(ensemble_id=decree.ensemble_id)
+        if decree.membership and self.roster.on_committed(decree.membership):
+            log.info("The membership is now: %s", " ".join(decree.membership.text().split()))
+            self.machine.on_membership()
+
     def dump(self) -> Iterator[bytes]:
-        return chain([msgpack.encode(_SnapshotHead(self.promise.ensemble_id))], self.machine.dump())
+        membership = self.membership if self.membership.version else None
+        return chain([Decree(self.promise.ensemble_id, membership).encode()], self.machine.dump())
 
     def restorer(self) -> Restorer:
         return _Restorer(self)
