@@ -11,6 +11,7 @@ import uvloop
 
 from zkpy.config.model import Config
 from zkpy.runtime.failures import EXIT_FAILED, StartError
+from zkpy.runtime.log_limit import LogLimit
 from zkpy.runtime.server import Server
 from zkpy.storage.errors import StorageError
 from zkpy.version import FULL_VERSION
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def serve(config: Config) -> int:
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(LogLimit())
     # As the JVM does.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):

@@ -1,0 +1,18 @@
+import logging
+
+from zkpy.runtime.log_limit import LogLimit
+
+
+def passed(limit, at_s, text, *arguments):
+    record = logging.makeLogRecord({"msg": text, "args": arguments, "created": at_s})
+    return record.getMessage() if limit.filter(record) else None
+
+
+def test_a_flood_of_one_kind_is_cut_and_counted_and_hides_no_other_kind():
+    limit = LogLimit()
+    lines = [passed(limit, 0, "Closing 10.0.0.%d: 100%% full", number) for number in range(200)]
+    assert lines[0] == "Closing 10.0.0.0: 100% full"
+    assert "left out" in lines[49]
+    assert lines[50:] == [None] * 150
+    assert passed(limit, 1, "Closing 10.0.0.1: another reason")
+    assert "150 like lines were left out" in passed(limit, 11, "Closing 10.0.0.7: 100% full")
