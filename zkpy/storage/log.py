@@ -137,7 +137,15 @@ class Log:
             self.restore_reserve()
 
     def restore_reserve(self) -> None:
+        settings = self._settings
         self._allocate(self._newest.end + RECORD_HEAD_BYTES)
+        if self.full and self._newest.end > max(settings.segment_bytes // 8, FIRST_OFFSET):
+            # The newest file cannot be purged, and may be what fills the disk. So a new one takes over the
+            # reserve. It is made first, which fails while another writer would snatch the space.
+            reserve_bytes = self._allocated - self._newest.end
+            with suppress(DiskFullError):
+                self._roll(settings.fill_bytes // 4)
+                self._grow(self._newest.end + reserve_bytes)
 
     def close(self) -> None:
         if hasattr(self, "_file"):
@@ -206,7 +214,7 @@ class Log:
         settings = self._settings
         if not self.full and self._newest.end >= max(settings.segment_bytes, FIRST_OFFSET + 1):
             with suppress(DiskFullError):  # The present file may still be able to grow.
-                self._roll(size)
+                self._roll(size + settings.reserve_bytes)
         segment = self._newest
         needed = segment.end + size + RECORD_HEAD_BYTES
         if needed + (0 if self.full else settings.reserve_bytes) > self._allocated:
@@ -240,15 +248,22 @@ class Log:
 
     def _grow(self, size: int) -> None:
         segment = self._newest
-        with needing_space(segment.path):
-            self._file.allocate(segment.end, size - segment.end)
+        # On ext4 a claim that fails takes all the space there is, and keeps it: no snapshot would fit.
+        if size - self._allocated > self._disk.free_bytes(self._folders.log):
+            raise DiskFullError(f"{segment.path}: No space left on device")
+        try:
+            with needing_space(segment.path):
+                self._file.allocate(segment.end, size - segment.end)
+        except DiskFullError:
+            self._file.truncate(self._allocated)
+            raise
         if size > self._allocated:
             self._file.sync()
             self._allocated = size
 
     def _roll(self, size: int) -> None:
         self._sync()
-        room = size + RECORD_HEAD_BYTES + self._settings.reserve_bytes
+        room = size + RECORD_HEAD_BYTES
         old_segment, old_file = self._newest, self._file
         segment, file = self._create(old_segment.history, old_segment.number + 1, self.last_zxid, room)
         with closing(old_file):

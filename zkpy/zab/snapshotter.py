@@ -26,6 +26,7 @@ class Snapshotter:
         self._zxid = NO_ZXID
         self._retry_at_s: float | None = None
         self._purge_at_s = 0.0
+        self._begun_s = -_RETRY_S
 
     def count(self, batch: Batch) -> None:
         self._logged_bytes += len(batch.payload)
@@ -49,6 +50,7 @@ class Snapshotter:
             or (config.snap_count is not None and self._logged_txns >= config.snap_count)
             # Only a snapshot lets the logs that fill the disk be purged.
             or (peer.full and self._logged_bytes >= peer.bounds.snapshot_after_bytes // 32)
+            or (peer.full and self._logged_bytes > 0 and now_s >= self._begun_s + _RETRY_S)
         )
 
     def tick(self, now_s: float) -> None:
@@ -56,6 +58,7 @@ class Snapshotter:
         # A server that is not serving may be installing a snapshot, or hold a state that is wrong.
         if self._chunks is None and peer.role.serving and self._due(now_s):
             self._logged_bytes = self._logged_txns = 0
+            self._begun_s = now_s
             self._zxid, self._chunks, self._retry_at_s = peer.log.committed, peer.dump(), None
             peer.bulk_lane.submit(BeginSnapshot(self._zxid), partial(self._write_next, self._chunks))
         if now_s >= self._purge_at_s:
