@@ -167,6 +167,11 @@ class Leader(Role):
 
     def on_durable(self) -> None:
         self._commit()
+        self._resign_if_full()  # At once, so that no write is refused that another leader would take.
+
+    def _resign_if_full(self) -> None:
+        if self.peer.full and self.peer.is_quorum(self._with_space()):
+            self.resign("its disk is full")
 
     def _agreed(self, values: list[tuple[int, int]]) -> int:
         """The highest value that a quorum has reached, from pairs of value and server id."""
@@ -264,8 +269,7 @@ class Leader(Role):
                 peer.disconnect(learner.id, f"it has not kept up for {limit_s:g} s ({name})")
         if not self.current:
             return
-        if peer.full and peer.is_quorum(self._with_space()):
-            self.resign("its disk is full")
+        self._resign_if_full()
         if self.serving and now_s >= self._audit_at_s:
             self._audit_at_s = now_s + min(1.0, peer.sync_limit_s / 4)
             self._audit()
