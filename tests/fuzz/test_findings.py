@@ -1,12 +1,15 @@
 """Inputs that once did harm."""
 
 import struct
+from random import Random
 
 import pytest
 
 from tests.fuzz import log_files
 from tests.fuzz import peer_messages as peers
 from tests.fuzz.rig import SEPARATOR
+from tests.sim.disk import SimDisk
+from zkpy.storage.errors import DamageError
 from zkpy.storage.segment import FIRST_OFFSET
 from zkpy.zab.messages import Ack
 
@@ -53,3 +56,15 @@ def test_a_record_whose_zxid_does_not_rise_is_damage(zxid):
     first, *others = map(bytearray, log_files.logs().values())
     struct.pack_into("<q", first, FIRST_OFFSET + 28, zxid)
     log_files.run(bytes([log_files.REPAIR | log_files.HAS_PEERS]) + SEPARATOR.join([first, *others]))
+
+
+def test_a_log_file_that_starts_before_the_first_zxid_is_damage():
+    disk = SimDisk(Random(0))
+    for path, content in log_files.originals().items():
+        disk.put(path, content)
+    path, content = min(log_files.logs().items())
+    content = bytearray(content)
+    struct.pack_into("<q", content, FIRST_OFFSET - 12, -2)
+    disk.put(path, log_files.repaired(content))
+    with pytest.raises(DamageError, match="no zxid"):
+        log_files.start(disk, has_peers=False)

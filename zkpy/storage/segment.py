@@ -13,7 +13,7 @@ from zkpy.storage.errors import DamageError
 from zkpy.storage.folders import Folders
 from zkpy.storage.header import OVERHEAD_BYTES, pack_header, read_header
 from zkpy.storage.settings import KB
-from zkpy.zab.records import Batch
+from zkpy.zab.records import NO_ZXID, Batch
 
 _KIND = b"zkpy-log"
 _HEADER = Struct("<8sQQq")  # store id, history, number, previous
@@ -56,6 +56,8 @@ class Segment:
             if len(body) != _HEADER.size or _HEADER.unpack(body)[1:3] != (history, number):
                 raise DamageError(f"{path}: holds another log file than its name says")
             store_id, _, _, previous = _HEADER.unpack(body)
+            if previous < NO_ZXID:
+                raise DamageError(f"{path}: starts after {previous:#x}, which is no zxid")
             return cls(path, store_id, history, number, previous, file.size())
 
     def header(self) -> bytes:
