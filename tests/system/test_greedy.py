@@ -1,0 +1,117 @@
+"""One bad or greedy client harms nobody else. `bin/bench greedy` has the times and sizes."""
+
+import pytest
+
+from tests.harness import greedy, protocol
+from tests.harness.bystander import Bystander
+from tests.harness.waiting import wait_for
+
+DESCRIPTORS = 256
+
+
+@pytest.fixture
+def serve(make_cluster):
+    """Start a cluster with a bystander on each server, which must be served and never dropped."""
+    started = []
+
+    def serve(size=1, **options):
+        cluster = make_cluster(size, config={"maxClientCnxns": 0}, **options)
+        for server in cluster.servers:
+            started.append((server, Bystander([server], pause_s=0.01, reads=True).__enter__()))
+        return cluster
+
+    yield serve
+    for server, bystander in started:
+        try:
+            bystander.wait_for_writes(2)
+        finally:
+            bystander.__exit__()
+        assert (bystander.dropped, bystander.missing_on(server)) == (0, 0)
+        assert "Traceback" not in server.log()
+
+
+def assert_closed_and_logged(server, connection, reason):
+    name = "{}:{} ".format(*connection.local_address)
+
+    def logged():
+        return any(name in line and reason in line for line in server.log().splitlines())
+
+    wait_for(logged, f"a log line with {name} and {reason}")
+    connection.read_until_closed()
+
+
+def assert_takes_a_new_session(server):
+    with server.client() as client:
+        client.ok(protocol.create("/newcomer"))
+
+
+def test_rubbish_on_every_port(serve):
+    leader = serve(3).leader()
+    greedy.rubbish(leader, rounds=3)
+    assert_takes_a_new_session(leader)
+
+
+def test_the_oldest_half_sent_frame_makes_room(serve):
+    server = serve().leader()
+    with greedy.half_sent_frames(server, count=250) as clients:
+        assert_closed_and_logged(server, clients[0], "unfinished requests")
+        assert_takes_a_new_session(server)
+
+
+def test_the_oldest_uncollected_replies_make_room(serve):
+    server = serve().leader()
+    with greedy.uncollected_reads(server, count=300) as clients:
+        wait_for(lambda: "uncollected replies" in server.log(), "a connection to be closed")
+        first = next(line for line in server.log().splitlines() if "uncollected replies" in line)
+        (offender,) = [client for client in clients if f"{client.session_id % 2**64:#x}" in first]
+        assert_closed_and_logged(server, offender, "uncollected replies")
+        assert_takes_a_new_session(server)
+
+
+def test_a_client_that_collects_late_gets_every_reply(serve):
+    server = serve().leader()
+    with greedy.uncollected_reads(server, count=1, depth=200) as (client,):
+        assert_takes_a_new_session(server)
+        assert all(len(client.read_frame()) > greedy.MEGABYTE for _ in range(200))
+
+
+@pytest.mark.parametrize(("value_bytes", "depth"), [(10, 2000), (500_000, 5)])
+def test_a_flood_through_a_follower_is_applied_in_full(serve, value_bytes, depth):
+    follower = serve(3).followers()[0]
+    assert greedy.flood(follower, value_bytes, count=8, depth=depth, rounds=2) == 8 * depth * 2
+
+
+def test_200_000_watches_fire(serve):
+    assert greedy.many_watches(serve().leader(), 200_000) == 200_000
+
+
+def test_paths_thousands_deep(serve):
+    assert greedy.deep_paths(serve().leader(), 2000) == (1999, 2000)
+
+
+def test_paths_of_a_megabyte(serve):
+    assert greedy.long_paths(serve().leader(), count=1) == {0, protocol.NO_NODE}
+
+
+def test_closing_a_session_with_100_000_ephemerals(serve):
+    assert greedy.many_ephemerals(serve().leader(), 100_000) == (100_000, 0)
+
+
+def test_listing_200_000_children(serve):
+    assert greedy.many_children(serve().leader(), 200_000, listings=2) == 200_000
+
+
+def test_idle_connections_give_up_their_descriptors_to_sessions(serve):
+    server = serve(prefixes=[greedy.descriptor_limit(DESCRIPTORS)]).leader()
+    with greedy.idle_connections(server, DESCRIPTORS) as connections:
+        wait_for(lambda: "limit on open files" in server.log(), "a connection to be closed")
+        assert_takes_a_new_session(server)
+        assert connections[0].read_until_closed() == b""
+
+
+def test_sessions_leave_descriptors_for_the_disk(serve):
+    leader = serve(3, prefixes=[greedy.descriptor_limit(DESCRIPTORS)] * 3).leader()
+    with greedy.all_descriptors(leader, DESCRIPTORS) as admitted:
+        assert 0 < len(admitted) < DESCRIPTORS
+        wait_for(lambda: "Took a snapshot" in leader.log(), "a snapshot")
+    assert "limit on open files" in leader.log()
