@@ -10,7 +10,7 @@ from collections import deque
 
 from tests.harness import protocol as wire
 from tests.sim import model
-from tests.sim.session import Call, Session
+from tests.sim.session import Call, Contact, Session
 from tests.sim.timeline import Violation
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,8 @@ class Socket:
         if self._closing:
             return
         if connection.out:
-            self._carry(1, self._client.on_data, self, b"".join(connection.out))
+            contact = Contact(self._process.peer, self._timeline.now_s)
+            self._carry(1, self._client.on_data, self, b"".join(connection.out), contact)
             self._process.replica.on_sent(connection, 0)
         if connection.closed:
             self.close_from_server()
@@ -200,17 +201,17 @@ class SimClient:
         if socket is self.socket:
             self.hang_up()
 
-    def on_data(self, socket, data):
+    def on_data(self, socket, data, contact):
         frames = wire.Reader(data)
         while frames.rest and socket is self.socket:
             self._heard_s = self._timeline.now_s
             frame = wire.Reader(frames.buffer())
             if self.connected:
-                self._on_frame(frame)
+                self._on_frame(frame, contact)
             else:
-                self._on_handshake(frame)
+                self._on_handshake(frame, contact)
 
-    def _on_handshake(self, frame):
+    def _on_handshake(self, frame, contact):
         ledger = self.cluster.ledger
         _, timeout_ms, session_id = frame.unpack(">iiq")
         if not timeout_ms:
@@ -223,10 +224,10 @@ class SimClient:
             self.session = Session(ledger, session_id, frame.buffer(), timeout_ms / 1000)
             ledger.holders[session_id] = self.session
         log.info("Session %#x is on %s", session_id, self.socket.server)
-        if (restore := self.session.on_attached(self._sent_s)) is not None:
+        if (restore := self.session.on_attached(self._sent_s, contact)) is not None:
             self.send(restore)
 
-    def _on_frame(self, frame):
+    def _on_frame(self, frame, contact):
         xid, zxid, err = frame.unpack(">iqi")
         if xid == _EVENT_XID:
             self.session.on_event(wire.Event(zxid, frame.int32(), frame.int32(), frame.string()))
@@ -237,7 +238,7 @@ class SimClient:
         call.done, call.zxid, call.err = True, zxid, err
         call.value = None if err else frame.body(call.opcode)
         frame.finish()
-        self.session.on_reply(call)
+        self.session.on_reply(call, contact)
         if type(call.op) is model.CloseSession:
             self.hang_up()
             self.session = None

@@ -15,7 +15,7 @@ from zkpy.replica.submissions import decode_outcomes
 from zkpy.state import txns
 from zkpy.state.records import EPHEMERAL
 from zkpy.zab import jobs
-from zkpy.zab.records import NO_ZXID, Standing
+from zkpy.zab.records import NO_ZXID, Standing, epoch_of
 
 _unpack_stat = struct.Struct(">qqqqiiiqiiq").unpack
 
@@ -61,8 +61,12 @@ class Ledger:
 
     def on_leading(self, peer):
         epoch = peer.promise.accepted_epoch
-        first = self._leaders.setdefault(epoch, peer.role)
-        if first is not peer.role:
+        if (first := self._leaders.get(epoch)) is None:
+            self._leaders[epoch], zxid = peer.role, self.last_zxid
+            held = [peer.log.committed, *[batch.zxid for batch in peer.log.tail]]
+            if epoch > epoch_of(zxid) and zxid not in held:
+                raise Violation("a leader holds every commit", f"server {peer.id} leads without {zxid:#x}")
+        elif first is not peer.role:
             raise Violation("one leader per epoch", f"servers {first.peer.id} and {peer.id} led {epoch}")
 
     def on_stored(self, server, job, result):
@@ -70,9 +74,9 @@ class Ledger:
         if kind is jobs.Append:
             self._on_synced(server, job.batches)
         elif kind is jobs.SavePromise:
-            if job.promise.standing is Standing.WHOLE and server.standing is Standing.DAMAGED:
+            if job.promise.standing is Standing.WHOLE and server.promise.standing is Standing.DAMAGED:
                 coverage["repairs"] += 1
-            server.standing = job.promise.standing
+            server.promise = job.promise
         elif kind in (jobs.Truncate, jobs.Install):
             server.last_synced = job.zxid
             coverage["truncations" if kind is jobs.Truncate else "snapshots installed"] += 1
@@ -88,7 +92,9 @@ class Ledger:
         self.coverage["starts"] += 1
         if server.whole and promise.standing is not Standing.WHOLE and not server.suspect:
             raise Violation("a crash is no damage", f"{server} came back {promise.standing.name}")
-        server.standing, server.last_synced = promise.standing, snapshot_zxid
+        if promise.accepted_epoch < server.promise.accepted_epoch and not server.tampered:
+            raise Violation("a promise is kept", f"{server} came back with {promise}, after {server.promise}")
+        server.promise, server.last_synced = promise, snapshot_zxid
         self._on_synced(server, batches)
 
     def on_exit(self, peer):

@@ -76,7 +76,7 @@ class Nemesis:
     def end(self):
         self._over = True
 
-    def _later(self, action, *arguments):
+    def later(self, action, *arguments):
         longest_s = self._random.choice((0.1, 4, 12))
         self._timeline.after(self._timeline.spread(longest_s / 8, longest_s), self._undo, action, arguments)
 
@@ -88,11 +88,11 @@ class Nemesis:
 
     def crash(self, server):
         server.crash()
-        self._later(self._restart, server)
+        self.later(self._restart, server)
 
     def kill(self, server):
         server.kill()
-        self._later(self._restart, server)
+        self.later(self._restart, server)
 
     def _restart(self, server):
         if not server.process and self._random.random() < 0.1:
@@ -111,7 +111,7 @@ class Nemesis:
 
     def pause(self, server):
         server.pause()
-        self._later(server.resume)
+        self.later(server.resume)
 
     def jump_clock(self, server):
         server.wall_offset_s += self._random.choice((-1, 1)) * self._timeline.spread(1, 1e6)
@@ -171,11 +171,11 @@ class Nemesis:
 
     def slow_disk(self, server):
         server.disk_delay_s[self._random.choice((LOG, LOG, BULK))] = self._timeline.spread(0.02, 2)
-        self._later(server.mend_disk)
+        self.later(server.mend_disk)
 
     def hang_disk(self, server):
         server.hang_disk(self._random.choice((LANES, [LOG], [BULK])))
-        self._later(server.mend_disk)
+        self.later(server.mend_disk)
 
     def fill_disk(self, server):
         for victim in self._random.choice(([server], self._cluster.others())):
@@ -189,7 +189,7 @@ class Nemesis:
 
     def _block(self, routes):
         self._network.block(routes)
-        self._later(self._network.unblock, routes)
+        self.later(self._network.unblock, routes)
 
     def _some_others(self, server):
         ids = [other.id for other in self._cluster.others(server)]
@@ -217,14 +217,14 @@ class Nemesis:
         self._block(self._some_routes(server, [self._random.choice(CHANNELS)]))
 
     def reset_link(self, server):
-        if not (server.answers and (process := server.process).links):
+        if not (others := self._cluster.others(server)):
             return False
-        process.step(process.end_link, self._random.choice(list(process.links.values())))
+        server.reset_link(self._random.choice(others))
 
     def delay(self, server):
         routes = self._some_routes(server, self._random.sample(CHANNELS, self._random.randint(1, 2)))
         self._network.delays_s.update(dict.fromkeys(routes, self._timeline.spread(0.01, 3)))
-        self._later(self._network.delays_s.clear)
+        self.later(self._network.delays_s.clear)
 
     # Clients.
 

@@ -61,6 +61,10 @@ class End:
         else:
             self.process.step(self._read, item)
 
+    @property
+    def waiting_bytes(self):
+        return sum(len(item) for waiting in self._incoming for item in waiting if type(item) is bytes)
+
     def resume(self):
         for channel, waiting in enumerate(self._incoming):
             while waiting and self._routes[channel] not in self._network.blocked:

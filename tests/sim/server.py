@@ -1,5 +1,6 @@
 """A machine with a disk, and the process on it: the shipping core in a shell that mirrors `zkpy.runtime`."""
 
+import errno
 import logging
 from random import Random
 
@@ -11,7 +12,7 @@ from zkpy.storage.store import Storage
 from zkpy.zab import jobs
 from zkpy.zab.machine import Clock
 from zkpy.zab.messages import Phase
-from zkpy.zab.records import NO_ZXID, Standing
+from zkpy.zab.records import NO_ZXID, Promise, Standing
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class SimServer:
         self.supervised = False  # Whether a process that stops by itself is started again.
         self.disk_delay_s = [cluster.disk_delay_s] * len(LANES)  # None while that lane hangs.
         self.wall_offset_s = 1.7e9 + random.random()
-        self.standing = Standing.EMPTY  # As its disk has it.
+        self.promise = Promise()  # As its disk has it.
         self.last_synced = NO_ZXID
         self.tampered = False  # Its files have been harmed since the last start.
         self.disk_may_fail = False
@@ -84,7 +85,7 @@ class SimServer:
 
     @property
     def whole(self):
-        return self.standing is Standing.WHOLE and not self.tampered
+        return self.promise.standing is Standing.WHOLE and not self.tampered
 
     def start(self):
         if self.process is None:
@@ -123,10 +124,19 @@ class SimServer:
             log.info("Resuming %s", self)
             self.process.resume()
 
+    def reset_link(self, other):
+        """Its end of the link breaks."""
+        if self.answers and (end := self.process.links.get(other.id)):
+            self.process.step(self.process.end_link, end)
+
     def wipe(self):
         log.info("Wiping %s", self)
         self.disk.wipe()
         self.tampered = True
+
+    def files(self, prefix):
+        """The paths of its logs, snapshots or manifests, oldest first."""
+        return [path for path in self.disk.paths() if f"/{prefix}" in path]
 
     def hang_disk(self, lanes=LANES):
         for lane in lanes:
@@ -150,11 +160,7 @@ class SimServer:
         """The process has met an error from its disk, which only a fault of ours can excuse."""
         if isinstance(error, SimCrash):
             self.crash()
-        elif (
-            (isinstance(error, OSError) and self.disk_may_fail)
-            or (isinstance(error, DiskFullError) and self.disk.capacity is not None)
-            or (isinstance(error, DamageError) and self.tampered)
-        ):
+        elif self._excuses(error):
             log.info("%s stops: %s", self, error)
             self.cluster.ledger.coverage["stops on a disk error"] += 1
             self.kill()
@@ -162,6 +168,14 @@ class SimServer:
             raise error
         self.failure = error
         self.on_exit()
+
+    def _excuses(self, error):
+        if isinstance(error, OSError):
+            # Mending a file that was cut short takes space.
+            return self.disk_may_fail or (self.tampered and error.errno == errno.ENOSPC)
+        if isinstance(error, DiskFullError):
+            return self.disk.capacity is not None
+        return isinstance(error, DamageError) and self.tampered
 
     def on_exit(self):
         if self.supervised:

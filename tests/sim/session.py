@@ -6,6 +6,7 @@ from tests.harness import protocol as wire
 from tests.sim import model
 from tests.sim.timeline import Violation
 
+_ROUNDING_S = 1e-6
 _DATA, _CHILD = "data", "child"
 _FIRED = {
     model.CREATED: (_DATA,),
@@ -41,6 +42,24 @@ class Call:
         self.committed[value], session.committed_xid = zxid, self.xid
 
 
+class Contact:
+    """When a server that is answering last had a leader's word.
+
+    A server that is cut off answers for a little longer, and the leader cannot know of those requests. So a
+    session's timeout counts from its last request or from that contact, whichever is earlier.
+    """
+
+    def __init__(self, peer, now_s):
+        self._peer, self._role = peer, peer.role
+        self._then_s = self._read_s(now_s)
+
+    def _read_s(self, now_s):
+        return now_s - (self._peer.clock.monotonic_s() - self._peer.contact_s)
+
+    def latest_s(self, now_s):
+        return self._read_s(now_s) if self._role.current else self._then_s
+
+
 def _stamp(tree, kind, path):
     """Changes whenever a watch of this kind must fire."""
     node = tree.get(path)
@@ -54,6 +73,7 @@ class Session:
         self.zxid = 0  # Of the last reply.
         self.committed_xid = 0
         self.touched_s = 0.0  # When the last request that has been answered was sent.
+        self.contact = None  # Of the server that answered it.
         self.heard = []  # Watch events.
         self._ledger = ledger
         self._watches = {}  # The stamp that each kind and path had when it was set.
@@ -65,15 +85,16 @@ class Session:
     def check_expiry(self, now_s):
         if self.connected:
             raise Violation("the holder hears first", f"{self.id:#x} expires while its client is connected")
-        if now_s < self.touched_s + self.timeout_s:
-            idle = f"{now_s - self.touched_s:.3f} s of {self.timeout_s:g}"
+        touched_s = min(self.touched_s, self.contact.latest_s(now_s))
+        if now_s < touched_s + self.timeout_s - _ROUNDING_S:
+            idle = f"{now_s - touched_s:.3f} s of {self.timeout_s:g}"
             raise Violation("no early expiry", f"{self.id:#x} expires after {idle}")
 
-    def on_attached(self, sent_s):
+    def on_attached(self, sent_s, contact):
         """Returns the request that restores its watches, if it has any."""
         if self.id not in self._ledger.sessions and not self._in_doubt:
             raise Violation("the holder hears first", f"{self.id:#x} is granted, but is not open")
-        self.connected, self.touched_s = True, sent_s
+        self.connected, self.touched_s, self.contact = True, sent_s, contact
         for call in self._in_doubt:
             call.void = "its session had moved"
         self._in_doubt, self._event_zxid = [], 0
@@ -116,9 +137,11 @@ class Session:
             raise Violation("one history", f"session {self.id:#x} is shown {zxid:#x}, never committed")
         return tree
 
-    def on_reply(self, call):
+    def on_reply(self, call, contact):
         op, zxid, kind = call.op, call.zxid, type(call.op)
-        self.touched_s = call.sent_s
+        self.touched_s, self.contact = call.sent_s, contact
+        if call.err == model.UNIMPLEMENTED and kind is model.Raw:
+            return  # It bears no zxid.
         tree = self._tree_at(zxid)
         if zxid < max(self.zxid, self._event_zxid):
             raise Violation("session order", f"{call} is answered at {zxid:#x}, after {self.zxid:#x}")

@@ -5,6 +5,7 @@ from random import Random
 from tests.sim.cluster import SimCluster
 from tests.sim.disk import small_settings
 from tests.sim.nemesis import Nemesis
+from tests.sim.plots import Plots
 from tests.sim.timeline import Violation
 from tests.sim.workload import Workload
 from zkpy.zab.machine import Bounds
@@ -62,7 +63,9 @@ class Simulation:
             cluster.add_client(timeout_s=timeout_s)
         if random.random() < 0.9:  # Else the faults meet an ensemble that is still forming.
             cluster.run_until(lambda: all(client.connected for client in cluster.clients))
-        for _ in range(random.randint(8, 16)):
+        if random.random() < 0.7:
+            Plots(cluster, self._nemesis, self._workload).run_one()
+        for _ in range(random.randint(4, 14)):
             self._episode()
         self._nemesis.end()
         cluster.heal()
@@ -76,20 +79,16 @@ class Simulation:
             server.kill()
         return cluster.ledger.coverage
 
-    def _bursts(self, count, within_s):
-        for _ in range(count):
-            self._timeline.after(within_s * self._random.random(), self._workload.burst)
-
     def _episode(self):
         """A fault in the thick of requests, and then more requests while it lasts."""
         random = self._random
-        self._bursts(3, 0.01)
+        self._workload.bursts(random.choice((2, 3, 3, 10)), 0.01)
         self.cluster.run(0.012 * random.random())
         self._nemesis.strike()
         if random.random() < 0.5:
             self._nemesis.lie_in_wait()
         duration_s = random.choice((0.03, 0.3, 3, 6)) * (0.3 + random.random())
-        self._bursts(2, duration_s)
+        self._workload.bursts(2, duration_s)
         self.cluster.run(duration_s)
 
     def _calm(self):
@@ -126,7 +125,7 @@ class Simulation:
 
     def _outwait_lost_sessions(self):
         cluster = self.cluster
-        cluster.clients[0].vanish()
+        next(client for client in cluster.clients if client.active).vanish()
         cluster.run_until(
             lambda: (
                 cluster.ledger.sessions.keys()

@@ -14,8 +14,13 @@ class Workload:
         self._cluster = cluster
         self._random = cluster.timeline.random
 
-    def burst(self):
-        if clients := [client for client in self._cluster.clients if client.connected]:
+    def bursts(self, count, within_s, but=None):
+        """Spreads that many over the time ahead, from any client that is not on the server `but`."""
+        for _ in range(count):
+            self._cluster.timeline.after(within_s * self._random.random(), self._burst, but)
+
+    def _burst(self, but):
+        if clients := [c for c in self._cluster.clients if c.connected and c.socket.server is not but]:
             client = self._random.choice(clients)
             client.send(*self.ops(client), *[model.CloseSession()] * (self._random.random() < 0.02))
 
