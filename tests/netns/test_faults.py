@@ -9,6 +9,7 @@ import pytest
 
 from tests.harness.waiting import wait_for
 from tests.netns.history import ANY_VERSION, Kind, Outcome, Violation, check
+from tests.netns.leading import start_with_last_leading
 from tests.netns.workload import Workload, journal_in
 from tests.system.trees import common_tree, figure
 
@@ -75,13 +76,17 @@ def test_the_history_holds_under_faults(network, make_cluster, seed):
 
 
 def test_a_cut_off_leader_serves_stale_reads_but_no_sync(network, make_cluster):
-    cluster = make_cluster(3, config=CONFIG, **network.places())
+    cluster = make_cluster(3, config=CONFIG, start=False, **network.places())
+    survivor, _, old = cluster.servers
+    # It beats as often as the others, but is slow to notice that they have gone.
+    old.config |= {"zkpy.silenceLimitMs": 10_000, "minSessionTimeout": 800}
+    start_with_last_leading(cluster)
     workload = Workload(cluster)
-    old, survivor = cluster.leader(), cluster.followers()[0]
     with old.client() as stranded, survivor.client() as client:
         network.isolate(old)
         workload.perform(client, (Kind.WRITE, "/x", ANY_VERSION))
         (stale,) = workload.perform(stranded, (Kind.READ, "/x", ANY_VERSION))
+        assert old.mode() == "leader"
         stranded.socket.settimeout(2 * SILENCE_LIMIT_S)
         with pytest.raises(OSError):
             workload.perform(stranded, (Kind.SYNCED_READ, "/x", ANY_VERSION))

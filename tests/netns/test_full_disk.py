@@ -10,6 +10,7 @@ import pytest
 
 from tests.harness import protocol
 from tests.harness.waiting import wait_for
+from tests.netns.leading import start_with_last_leading
 from tests.system.trees import assert_kept, create_all, figure
 
 NOT_READ_ONLY = -119
@@ -144,11 +145,7 @@ def test_a_full_leader_hands_over_and_the_others_carry_on(disk, make_cluster):
     cluster = make_cluster(3, start=False)
     small = cluster.servers[-1]
     small.config["dataDir"] = disk / "data"
-    cluster.start()
-    while (leader := cluster.leader()) is not small:
-        leader.stop()
-        cluster.leader()
-        cluster.start()
+    start_with_last_leading(cluster)
     ballast = fill(disk)
     with cluster.servers[0].client() as client:
         client.ok(protocol.create("/a"))
