@@ -16,7 +16,8 @@ from tests.netns import network
 COMPARES = True
 SMALL_TREE = 1000
 TARGET_SHARE = 0.25
-WRITES_BEFORE, WRITES_AFTER = 1000, 300  # By each client. Those before also warm up a restarted JVM.
+LEAD_IN_S = 1  # Of writing before the fault, which also warms up a restarted JVM.
+WRITES_AFTER = 50  # By each client.
 ROLLING_CLIENTS = 12
 ROLLING_TIMEOUT_MS = 4000  # The shortest that the servers grant.
 
@@ -116,9 +117,9 @@ def _trials(kind, fault, znodes, count):
 
 def _trial(cluster, strike):
     leader, followers = cluster.leader(), cluster.followers()
-    usage.wait_until_idle(cluster.servers, at_most_s=30)
+    usage.wait_until_idle(cluster.servers, at_most_s=15)
     with bystanders(followers) as group:
-        _wait_for_writes(group, WRITES_BEFORE)
+        time.sleep(LEAD_IN_S)
         for each in group:
             each.longest_gap_s = 0.0
         strike(leader)

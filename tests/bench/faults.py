@@ -144,19 +144,19 @@ def _full_disk(size, kind):
         errors = {_write_error(entry, greedy.MEGABYTE // 2) for _ in range(2 * LOG_FILE_MB)}
         seen = [f"refuses writes with {code}" for code in errors if code]
         usage.wait_until_idle([server for server in cluster.servers if server.running], at_most_s=1)
-        if not victim.running:
-            seen.append("exits")
-        elif _comes_true(lambda: _write_error(victim) is not None, PAIR_PATIENCE_S):
+        _comes_true(lambda: not victim.running or _write_error(victim) is not None, PAIR_PATIENCE_S)
+        if _write_error(victim) is not None:
             seen.append(f"opens sessions and serves reads, with {ledger.audit(victim)}")
         else:
-            seen.append("runs, but opens no session")
+            seen.append("runs, but opens no session" if victim.running else "exits")
         if size > 1:
             carry_on = _comes_true(lambda: _write_error(entry) == 0)
             seen.append(f"the others take writes, with {ledger.audit(entry)}" if carry_on else "writes stop")
         filler.unlink()
-        if victim.running:
-            recovers = _comes_true(lambda: _write_error(victim) == 0)
-            seen.append(f"given space, {'it takes writes' if recovers else 'it stays down'}")
+        if "exits" not in seen:
+            _comes_true(lambda: not victim.running or _write_error(victim) == 0)
+            outcome = "stays down" if victim.running else "has exited"
+            seen.append(f"given space, it {'takes writes' if _write_error(victim) == 0 else outcome}")
         return "; ".join(seen)
 
 

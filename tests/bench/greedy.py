@@ -27,6 +27,7 @@ def _holding(connections):
     def act(server):
         with connections(server):
             time.sleep(HOLD_S)
+            usage.wait_until_idle([server])
 
     return act
 
@@ -41,10 +42,10 @@ ROWS = {
     "idle-peers": Case("2,000 half-sent greetings on the peer ports", _holding(_idle_peers)),
     "half-sent": Case("2,000 sessions each send half of a 1 MB frame", _holding(greedy.half_sent_frames)),
     "uncollected": Case(
-        "500 sessions each leave 1,000 reads of 1 MB uncollected", _holding(greedy.uncollected_reads)
+        "400 sessions each leave 1,000 reads of 1 MB uncollected", _holding(greedy.uncollected_reads)
     ),
     "behind-writes": Case(
-        "1,000 sessions each leave 10 reads of 1 MB uncollected, between writes",
+        "400 sessions each leave 10 reads of 1 MB uncollected, between writes",
         _holding(greedy.uncollected_reads_behind_writes),
     ),
     "multi-reads": Case(

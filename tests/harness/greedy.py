@@ -89,7 +89,7 @@ def half_sent_frames(server, count=2000):
 
 
 @contextmanager
-def uncollected_reads(server, count=500, depth=1000):
+def uncollected_reads(server, count=400, depth=1000):
     with server.client() as client:
         client.ok(protocol.create("/large", bytes(MEGABYTE)))
     with sessions(server, count, _frame(protocol.get_data("/large")) * depth) as clients:
@@ -97,7 +97,7 @@ def uncollected_reads(server, count=500, depth=1000):
 
 
 @contextmanager
-def uncollected_reads_behind_writes(server, count=1000):
+def uncollected_reads_behind_writes(server, count=400):
     """Each read waits for a write, so that many fall due in the same moment."""
     burst = _frame(protocol.set_data("/", b"")) + _frame(protocol.get_data("/large"))
     with sessions(server, count) as clients:

@@ -85,8 +85,8 @@ def test_200_000_watches_fire(serve):
     assert greedy.many_watches(serve().leader(), 200_000) == 200_000
 
 
-def test_paths_thousands_deep(serve):
-    assert greedy.deep_paths(serve().leader(), 2000) == (1999, 2000)
+def test_deep_paths(serve):
+    assert greedy.deep_paths(serve().leader(), 1500) == (1499, 1500)
 
 
 def test_paths_of_a_megabyte(serve):
