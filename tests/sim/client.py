@@ -33,6 +33,10 @@ class Socket:
         self._closing = False
         self._to_server(self._accept)
 
+    @property
+    def dead(self):
+        return self.severed or not self._process.alive
+
     def _carry(self, direction, *event):
         if not self.severed:
             timeline = self._timeline

@@ -3,7 +3,7 @@
 from tests.sim import model
 from tests.sim.client import SimClient
 from tests.sim.disk import small_settings
-from tests.sim.ledger import Ledger
+from tests.sim.ledger import SPREAD, Ledger, is_corrupt
 from tests.sim.network import CHANNELS, Network, both_ways
 from tests.sim.server import SimServer
 from tests.sim.timeline import Timeline, Violation
@@ -171,6 +171,9 @@ class SimCluster:
         self.heal()
         self.settle()
         self.check_progress()
+        for client in self.clients:
+            if client.socket and client.socket.dead:
+                client.hang_up()  # Sooner than wait for its timeout.
         self.check_idle()
         self.check_replicas()
         for client in self.clients:
@@ -181,9 +184,9 @@ class SimCluster:
         self.settle()
         self.check_replicas()
 
-    def check_progress(self):
-        clients = [client for client in self.clients if client.active] or [self.add_client()]
-        client, deadline_s = self.timeline.random.choice(clients), self.timeline.now_s + PATIENCE_S
+    def check_progress(self, servers=None):
+        """A new client of these servers, or of any, gets a write through."""
+        client, deadline_s = self.add_client(servers, timeout_s=15.0), self.timeline.now_s + PATIENCE_S
         while client.call(model.SetData("/", client.value())).err != 0:
             if self.timeline.now_s > deadline_s:
                 raise Violation("progress", f"no write succeeds; {self.describe()}")
@@ -222,6 +225,8 @@ class SimCluster:
             raise Violation("equal replicas", f"the trees differ; {self.describe()}")
         for server in self.servers.values():
             self.ledger.check_state(server, server.replica.state)
+            if is_corrupt(server.replica.state) and not self.ledger.coverage[SPREAD]:
+                raise Violation("equal replicas", "the replicas have agreed on the corrupt state")
 
     def _alike(self):
         first, *rest = (_contents(server.replica.state) for server in self.servers.values())

@@ -13,11 +13,18 @@ from tests.sim import model
 from tests.sim.timeline import Violation
 from zkpy.replica.submissions import decode_outcomes
 from zkpy.state import txns
-from zkpy.state.records import EPHEMERAL
+from zkpy.state.records import EPHEMERAL, QUOTA_PATH
 from zkpy.zab import jobs
 from zkpy.zab.records import NO_ZXID, Standing, epoch_of
 
+# An audit is a vote, so a wrong state can win it if a snapshot has copied it before it was found out.
+SPREAD = "wrong states copied before an audit"
+
 _unpack_stat = struct.Struct(">qqqqiiiqiiq").unpack
+
+
+def is_corrupt(state):
+    return len(state.znodes[QUOTA_PATH].data) > 4
 
 
 def _op_of(txn):

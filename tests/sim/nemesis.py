@@ -8,7 +8,6 @@ import logging
 
 from tests.sim.network import CHANNELS, both_ways, one_way
 from tests.sim.server import BULK, LANES, LOG
-from zkpy.state.records import QUOTA_PATH
 from zkpy.zab import messages
 
 log = logging.getLogger(__name__)
@@ -26,13 +25,6 @@ _AMBUSHES = (
     messages.SnapshotEnd,
     messages.UpToDate,
 )
-
-
-def corrupt_state(server):
-    """As if it had applied some transaction wrongly, to a znode that no client reads."""
-    state = server.replica.state
-    state.replace_data(QUOTA_PATH, b"\0\0\0\1!", state.znodes[QUOTA_PATH].stat)
-    server.suspect = True
 
 
 class Nemesis:
@@ -72,6 +64,14 @@ class Nemesis:
         if type(message) in self._ambushes:
             server = self._cluster.servers[sender if self._ambushes.pop(type(message)) else receiver]
             self._timeline.after(self._random.choice((0, 0.003)) * self._random.random(), self.strike, server)
+
+    def cripple(self, server):
+        """After `end`: a fault of one server or its links, which lasts until the cluster is healed."""
+        own = self.crash, self.pause, self.hang_disk, self.slow_disk, self.fill_disk
+        links = self.isolate, self.cut_link, self.cut_one_way, self.cut_channel, self.delay
+        fault = self._random.choice(own + links)
+        log.info("Lasting fault: %s, %s", fault.__name__, server)
+        fault(server)
 
     def end(self):
         self._over = True
@@ -165,7 +165,7 @@ class Nemesis:
             return False
         if not all(other.whole and other.serving and not other.suspect for other in servers):
             return False
-        corrupt_state(server)
+        server.corrupt_state()
 
     # Disks.
 
@@ -178,7 +178,7 @@ class Nemesis:
         self.later(server.mend_disk)
 
     def fill_disk(self, server):
-        for victim in self._random.choice(([server], self._cluster.others())):
+        for victim in [server] if self._over else self._random.choice(([server], self._cluster.others())):
             victim.fill_disk(self._random.choice((0, 0, 1000)))
             self._timeline.after(self._timeline.spread(2, 12), self._undo, victim.mend_disk, ())
 

@@ -44,7 +44,11 @@ class Plots:
 
     def depose(self, leader, _):
         self._unseat(leader)
-        self._busy(15, self._random.choice((0.1, 2)))
+        self._busy(8, self._random.choice((0.1, 1)), but=self._random.choice((leader, leader, None)))
+        for client in self._cluster.clients:
+            if client.connected:
+                client.send(model.SYNC, model.GetChildren("/"))
+        self._busy(6, 1)
         self._nemesis.later(self._network.heal)
 
     def hunt_leaders(self, leader, _):

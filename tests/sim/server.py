@@ -5,7 +5,9 @@ import logging
 from random import Random
 
 from tests.sim.disk import SimCrash, SimDisk
+from tests.sim.ledger import SPREAD, is_corrupt
 from zkpy.replica.replica import Replica
+from zkpy.state.records import QUOTA_PATH
 from zkpy.storage.errors import DamageError, DiskFullError
 from zkpy.storage.jobs import run_job
 from zkpy.storage.store import Storage
@@ -35,6 +37,8 @@ class _Replica(Replica):
 
     def adopt(self, state):
         self._ledger.check_state(self._server, state)
+        if is_corrupt(state) and not self._server.suspect:
+            self._ledger.coverage[SPREAD] += 1
         super().adopt(state)
 
     def on_serving(self):
@@ -133,6 +137,12 @@ class SimServer:
         log.info("Wiping %s", self)
         self.disk.wipe()
         self.tampered = True
+
+    def corrupt_state(self):
+        """As if it had applied some transaction wrongly, to a znode that no client reads."""
+        state = self.replica.state
+        state.replace_data(QUOTA_PATH, b"\0\0\0\1!", state.znodes[QUOTA_PATH].stat)
+        self.suspect = True
 
     def files(self, prefix):
         """The paths of its logs, snapshots or manifests, oldest first."""

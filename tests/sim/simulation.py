@@ -10,7 +10,8 @@ from tests.sim.timeline import Violation
 from tests.sim.workload import Workload
 from zkpy.zab.machine import Bounds
 
-_HEARTBEAT_S = 0.6
+# The last is the core's own tenth of the silence limit. Idle heartbeats cost too much to use it always.
+_HEARTBEATS_S = (0.6,) * 9 + (0.2,)
 _SHORT_TIMEOUT_S, _LONG_TIMEOUT_S = 7.5, 15.0
 
 
@@ -39,7 +40,7 @@ class Simulation:
                 snap_retain_count=choice((1, 1, 3)),
                 reserve_bytes=choice((1024, 4096)),
             ),
-            heartbeat_s=_HEARTBEAT_S,
+            heartbeat_s=choice(_HEARTBEATS_S),
             latency_s=choice((0.0003, 0.001, 0.004)),
             disk_delay_s=choice((0.0003, 0.002, 0.008)),
             global_outstanding_limit=choice((3, 1000, 1000)),
@@ -72,7 +73,9 @@ class Simulation:
         roll = random.random()
         if roll < 0.15:
             self._lose_leader_unnoticed()
-        elif roll < 0.2:
+        elif roll < 0.35:
+            self._serve_with_a_crippled_minority()
+        elif roll < 0.4:
             self._outwait_lost_sessions()
         cluster.verify()
         for server in cluster.others():
@@ -95,7 +98,7 @@ class Simulation:
         """Waits until the last of the faults can have no more effect."""
         cluster = self.cluster
         for client in cluster.clients:
-            if client.socket and (client.socket.severed or not client.socket.server.process):
+            if client.socket and client.socket.dead:
                 client.hang_up()
         cluster.check_replicas()
         cluster.run(4)
@@ -122,6 +125,19 @@ class Simulation:
             if client.socket is not socket:
                 raise Violation("clients outlive the leader", f"a client of {socket.server} was cut off")
         cluster.ledger.coverage["connections kept over a leader's end"] += len(kept)
+
+    def _serve_with_a_crippled_minority(self):
+        cluster, random = self.cluster, self._random
+        cluster.check_replicas()
+        healthy = cluster.others()
+        for victim in (cluster.leader, *random.sample(healthy, len(healthy)))[random.randrange(2) :]:
+            if victim in healthy and victim.peer.is_quorum({server.id for server in healthy} - {victim.id}):
+                healthy.remove(victim)
+        for victim in cluster.others(*healthy):
+            self._nemesis.cripple(victim)
+        self._workload.bursts(8, 4)
+        cluster.run(4)
+        cluster.check_progress(healthy)
 
     def _outwait_lost_sessions(self):
         cluster = self.cluster

@@ -150,6 +150,24 @@ def test_silent_damage_is_repaired_from_one_intact_copy(victim_count, kind, harm
     cluster.verify()
 
 
+def test_a_read_that_fails_at_any_step_of_recovery_loses_nothing():
+    cluster, server = ensemble(1)
+    client = cluster.client()
+    write_until(client, lambda: server.files("snapshot."))
+    client.create("/t")
+    server.disk_may_fail = True
+    for operation in count(1):
+        server.kill()
+        server.disk.fail_at(operation)
+        server.start()
+        if server.process:
+            break
+        assert isinstance(server.failure, OSError)
+    server.mend_disk()
+    assert operation > 10 and cluster.client().exists("/t")
+    cluster.verify()
+
+
 @pytest.mark.parametrize("voters", [1, 3])
 def test_nothing_is_served_once_every_copy_of_a_write_is_damaged(voters):
     cluster, *servers = ensemble(voters)

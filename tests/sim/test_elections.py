@@ -7,7 +7,6 @@ import pytest
 from tests.harness import protocol as wire
 from tests.sim import model
 from tests.sim.cluster import SMALL_BOUNDS
-from tests.sim.nemesis import corrupt_state
 from tests.sim.network import both_ways, one_way
 from tests.sim.stories import at_every_step, begin_create, ensemble, log_alone
 from zkpy.zab.messages import CONTROL, DATA
@@ -129,7 +128,7 @@ def test_whatever_is_accepted_can_be_replicated_and_reloaded():
 def test_a_replica_whose_state_goes_wrong_is_found_out_and_resyncs(victim):
     cluster, *servers = ensemble()
     client = cluster.client(servers[victim])
-    corrupt_state(servers[victim])
+    servers[victim].corrupt_state()
     cluster.run_until(lambda: not client.connected, within_s=2)
     assert servers[victim].peer.counters.digest_mismatches == 1
     cluster.verify()
