@@ -75,6 +75,7 @@ class ClientSocket(asyncio.Protocol):
         "_closing",
         "_holding",
         "_opening",
+        "_pinned_bytes",
         "_reading",
         "_replica",
         "_server",
@@ -87,6 +88,7 @@ class ClientSocket(asyncio.Protocol):
         self._replica = server.replica
         self._opening: bytes | None = b""  # The first bytes, until there are enough to tell a word.
         self._reading = True
+        self._pinned_bytes = 0  # The transport keeps the whole of a write until its last byte has gone.
         self._backed_up = self._holding = self._closing = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -152,6 +154,7 @@ class ClientSocket(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._backed_up = False
+        self._pinned_bytes = 0
         self._replica.on_drained(self.connection)
         self._account()
         self._server.flush_soon()
@@ -162,7 +165,9 @@ class ClientSocket(asyncio.Protocol):
         if self._closing:
             return
         if out := connection.out:
-            transport.write(out[0] if len(out) == 1 else b"".join(out))
+            transport.write(data := out[0] if len(out) == 1 else b"".join(out))
+            if self._backed_up:
+                self._pinned_bytes = max(self._pinned_bytes, len(data))
             self._replica.on_sent(connection, transport.get_write_buffer_size() if self._backed_up else 0)
         if connection.closed or (connection.half_closed and not connection.queue and connection.held is None):
             self._closing = True
@@ -178,7 +183,8 @@ class ClientSocket(asyncio.Protocol):
 
     def _account(self) -> None:
         if self in self._server.clients.sockets:
-            held_bytes = self.connection.input_bytes + self._transport.get_write_buffer_size()
+            output_bytes = max(self._pinned_bytes, self._transport.get_write_buffer_size())
+            held_bytes = self.connection.input_bytes + output_bytes
             self._holding = held_bytes > 0
             self._server.clients.account(self, held_bytes)
 
