@@ -1,5 +1,7 @@
 """One bad or greedy client harms nobody else. `bin/bench greedy` has the times and sizes."""
 
+import shutil
+
 import pytest
 
 from tests.harness import greedy, protocol
@@ -115,3 +117,19 @@ def test_sessions_leave_descriptors_for_the_disk(serve):
         assert 0 < len(admitted) < DESCRIPTORS
         wait_for(lambda: "Took a snapshot" in leader.log(), "a snapshot")
     assert "limit on open files" in leader.log()
+
+
+def test_a_bystander_notices_lost_writes(make_cluster, tmp_path):
+    cluster = make_cluster()
+    server = cluster.leader()
+    with Bystander([server], pause_s=0.001) as bystander:
+        server.kill()
+        shutil.copytree(server.data_dir, tmp_path / "old")
+        cluster.start()
+        bystander.wait_for_writes(20)
+        server.kill()
+        server.config["dataDir"] = tmp_path / "old"
+        cluster.start()
+        bystander.wait_for_writes(30)
+    assert bystander.dropped >= 2
+    assert bystander.missing_on(server) >= 15
