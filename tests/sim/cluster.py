@@ -229,7 +229,14 @@ class SimCluster:
                 raise Violation("equal replicas", "the replicas have agreed on the corrupt state")
 
     def _alike(self):
-        first, *rest = (_contents(server.replica.state) for server in self.servers.values())
+        servers = self.others()
+        corrupt = {server.id for server in servers if is_corrupt(server.replica.state)}
+        is_quorum = servers[0].peer.is_quorum
+        if self.ledger.coverage[SPREAD] and not (
+            is_quorum(corrupt) or is_quorum(self.servers.keys() - corrupt)
+        ):
+            servers = [server for server in servers if server.id not in corrupt]  # No vote can break a tie.
+        first, *rest = (_contents(server.replica.state) for server in servers)
         return all(other == first for other in rest)
 
 

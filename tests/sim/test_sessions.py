@@ -74,3 +74,15 @@ def test_a_write_that_was_held_up_cannot_overtake_what_its_client_did_elsewhere(
     cluster.check_idle()
     assert not late.committed
     cluster.verify()
+
+
+def test_a_server_that_restarts_at_the_same_wall_time_does_not_reuse_a_session_id():
+    cluster, server = ensemble(1)
+    client = cluster.client()
+    closed_id = client.session.id
+    client.write(model.CloseSession())
+    client.vanish()
+    server.kill()
+    server.wall_offset_s -= cluster.timeline.now_s
+    server.start()
+    assert cluster.client().session.id != closed_id

@@ -26,7 +26,8 @@ class Handshakes:
         self._replica = replica
         # ZooKeeper's layout: the server, 40 bits of the clock at start-up, and a counter.
         self._id_prefix = int.from_bytes([replica.config.server_id & 0xFF], signed=True) << 56
-        self._id_counter = (replica.clock.wall_ms() % 2**40) << 16
+        # The counter starts at random, since a clock that is set back can show the same time at two starts.
+        self._id_counter = (replica.clock.wall_ms() % 2**40) << 16 | replica.peer.random.getrandbits(16)
 
     def begin(self, connection: Connection, body: bytes) -> bool:
         """Returns False if the frame must wait, because an election should soon be over."""
