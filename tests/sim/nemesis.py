@@ -8,7 +8,6 @@ import logging
 
 from tests.sim.network import CHANNELS, both_ways, one_way
 from tests.sim.server import BULK, LANES, LOG
-from zkpy.state.records import QUOTA_PATH
 from zkpy.zab import messages
 
 log = logging.getLogger(__name__)
@@ -26,13 +25,6 @@ _AMBUSHES = (
     messages.SnapshotEnd,
     messages.UpToDate,
 )
-
-
-def corrupt_state(server):
-    """As if it had applied some transaction wrongly, to a znode that no client reads."""
-    state = server.replica.state
-    state.replace_data(QUOTA_PATH, b"\0\0\0\1!", state.znodes[QUOTA_PATH].stat)
-    server.suspect = True
 
 
 class Nemesis:
@@ -73,10 +65,18 @@ class Nemesis:
             server = self._cluster.servers[sender if self._ambushes.pop(type(message)) else receiver]
             self._timeline.after(self._random.choice((0, 0.003)) * self._random.random(), self.strike, server)
 
+    def cripple(self, server):
+        """After `end`: a fault of one server or its links, which lasts until the cluster is healed."""
+        own = self.crash, self.pause, self.hang_disk, self.slow_disk, self.fill_disk
+        links = self.isolate, self.cut_link, self.cut_one_way, self.cut_channel, self.delay
+        fault = self._random.choice(own + links)
+        log.info("Lasting fault: %s, %s", fault.__name__, server)
+        fault(server)
+
     def end(self):
         self._over = True
 
-    def _later(self, action, *arguments):
+    def later(self, action, *arguments):
         longest_s = self._random.choice((0.1, 4, 12))
         self._timeline.after(self._timeline.spread(longest_s / 8, longest_s), self._undo, action, arguments)
 
@@ -88,11 +88,11 @@ class Nemesis:
 
     def crash(self, server):
         server.crash()
-        self._later(self._restart, server)
+        self.later(self._restart, server)
 
     def kill(self, server):
         server.kill()
-        self._later(self._restart, server)
+        self.later(self._restart, server)
 
     def _restart(self, server):
         if not server.process and self._random.random() < 0.1:
@@ -111,7 +111,7 @@ class Nemesis:
 
     def pause(self, server):
         server.pause()
-        self._later(server.resume)
+        self.later(server.resume)
 
     def jump_clock(self, server):
         server.wall_offset_s += self._random.choice((-1, 1)) * self._timeline.spread(1, 1e6)
@@ -165,20 +165,20 @@ class Nemesis:
             return False
         if not all(other.whole and other.serving and not other.suspect for other in servers):
             return False
-        corrupt_state(server)
+        server.corrupt_state()
 
     # Disks.
 
     def slow_disk(self, server):
         server.disk_delay_s[self._random.choice((LOG, LOG, BULK))] = self._timeline.spread(0.02, 2)
-        self._later(server.mend_disk)
+        self.later(server.mend_disk)
 
     def hang_disk(self, server):
         server.hang_disk(self._random.choice((LANES, [LOG], [BULK])))
-        self._later(server.mend_disk)
+        self.later(server.mend_disk)
 
     def fill_disk(self, server):
-        for victim in self._random.choice(([server], self._cluster.others())):
+        for victim in [server] if self._over else self._random.choice(([server], self._cluster.others())):
             victim.fill_disk(self._random.choice((0, 0, 1000)))
             self._timeline.after(self._timeline.spread(2, 12), self._undo, victim.mend_disk, ())
 
@@ -189,7 +189,7 @@ class Nemesis:
 
     def _block(self, routes):
         self._network.block(routes)
-        self._later(self._network.unblock, routes)
+        self.later(self._network.unblock, routes)
 
     def _some_others(self, server):
         ids = [other.id for other in self._cluster.others(server)]
@@ -217,14 +217,14 @@ class Nemesis:
         self._block(self._some_routes(server, [self._random.choice(CHANNELS)]))
 
     def reset_link(self, server):
-        if not (server.answers and (process := server.process).links):
+        if not (others := self._cluster.others(server)):
             return False
-        process.step(process.end_link, self._random.choice(list(process.links.values())))
+        server.reset_link(self._random.choice(others))
 
     def delay(self, server):
         routes = self._some_routes(server, self._random.sample(CHANNELS, self._random.randint(1, 2)))
         self._network.delays_s.update(dict.fromkeys(routes, self._timeline.spread(0.01, 3)))
-        self._later(self._network.delays_s.clear)
+        self.later(self._network.delays_s.clear)
 
     # Clients.
 

@@ -5,11 +5,13 @@ from random import Random
 from tests.sim.cluster import SimCluster
 from tests.sim.disk import small_settings
 from tests.sim.nemesis import Nemesis
+from tests.sim.plots import Plots
 from tests.sim.timeline import Violation
 from tests.sim.workload import Workload
 from zkpy.zab.machine import Bounds
 
-_HEARTBEAT_S = 0.6
+# The last is the core's own tenth of the silence limit. Idle heartbeats cost too much to use it always.
+_HEARTBEATS_S = (0.6,) * 9 + (0.2,)
 _SHORT_TIMEOUT_S, _LONG_TIMEOUT_S = 7.5, 15.0
 
 
@@ -38,7 +40,7 @@ class Simulation:
                 snap_retain_count=choice((1, 1, 3)),
                 reserve_bytes=choice((1024, 4096)),
             ),
-            heartbeat_s=_HEARTBEAT_S,
+            heartbeat_s=choice(_HEARTBEATS_S),
             latency_s=choice((0.0003, 0.001, 0.004)),
             disk_delay_s=choice((0.0003, 0.002, 0.008)),
             global_outstanding_limit=choice((3, 1000, 1000)),
@@ -62,41 +64,41 @@ class Simulation:
             cluster.add_client(timeout_s=timeout_s)
         if random.random() < 0.9:  # Else the faults meet an ensemble that is still forming.
             cluster.run_until(lambda: all(client.connected for client in cluster.clients))
-        for _ in range(random.randint(8, 16)):
+        if random.random() < 0.7:
+            Plots(cluster, self._nemesis, self._workload).run_one()
+        for _ in range(random.randint(4, 14)):
             self._episode()
         self._nemesis.end()
         cluster.heal()
         roll = random.random()
         if roll < 0.15:
             self._lose_leader_unnoticed()
-        elif roll < 0.2:
+        elif roll < 0.35:
+            self._serve_with_a_crippled_minority()
+        elif roll < 0.4:
             self._outwait_lost_sessions()
         cluster.verify()
         for server in cluster.others():
             server.kill()
         return cluster.ledger.coverage
 
-    def _bursts(self, count, within_s):
-        for _ in range(count):
-            self._timeline.after(within_s * self._random.random(), self._workload.burst)
-
     def _episode(self):
         """A fault in the thick of requests, and then more requests while it lasts."""
         random = self._random
-        self._bursts(3, 0.01)
+        self._workload.bursts(random.choice((2, 3, 3, 10)), 0.01)
         self.cluster.run(0.012 * random.random())
         self._nemesis.strike()
         if random.random() < 0.5:
             self._nemesis.lie_in_wait()
         duration_s = random.choice((0.03, 0.3, 3, 6)) * (0.3 + random.random())
-        self._bursts(2, duration_s)
+        self._workload.bursts(2, duration_s)
         self.cluster.run(duration_s)
 
     def _calm(self):
         """Waits until the last of the faults can have no more effect."""
         cluster = self.cluster
         for client in cluster.clients:
-            if client.socket and (client.socket.severed or not client.socket.server.process):
+            if client.socket and client.socket.dead:
                 client.hang_up()
         cluster.check_replicas()
         cluster.run(4)
@@ -124,9 +126,22 @@ class Simulation:
                 raise Violation("clients outlive the leader", f"a client of {socket.server} was cut off")
         cluster.ledger.coverage["connections kept over a leader's end"] += len(kept)
 
+    def _serve_with_a_crippled_minority(self):
+        cluster, random = self.cluster, self._random
+        cluster.check_replicas()
+        healthy = cluster.others()
+        for victim in (cluster.leader, *random.sample(healthy, len(healthy)))[random.randrange(2) :]:
+            if victim in healthy and victim.peer.is_quorum({server.id for server in healthy} - {victim.id}):
+                healthy.remove(victim)
+        for victim in cluster.others(*healthy):
+            self._nemesis.cripple(victim)
+        self._workload.bursts(8, 4)
+        cluster.run(4)
+        cluster.check_progress(healthy)
+
     def _outwait_lost_sessions(self):
         cluster = self.cluster
-        cluster.clients[0].vanish()
+        next(client for client in cluster.clients if client.active).vanish()
         cluster.run_until(
             lambda: (
                 cluster.ledger.sessions.keys()
