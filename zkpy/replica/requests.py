@@ -31,6 +31,7 @@ _SMALL_FRAME_BYTES: Final = 4096
 _DEFERRED_REPLY_BYTES_MAX: Final = 16 << 10
 _WRITE_OVERHEAD_BYTES: Final = 128
 _TURN_S: Final = 0.01  # After this much work in one turn of the loop, heavy connections wait for the next.
+_TURN_BYTES: Final = 8 << 20  # Of replies to held requests, before the shell sends and accounts for them.
 _HEAVY_S: Final = 0.0003
 
 _unpack_header: Final = struct.Struct(">iii").unpack_from
@@ -92,7 +93,10 @@ class Requests:
     def resume(self) -> None:
         """Starts a new turn, and gives held connections their share of it, longest waiting first."""
         self._spent_s = 0.0
+        made_bytes = 0
         for connection in list(self.runnable):
+            if made_bytes > _TURN_BYTES:
+                break
             if self._spent_s > _TURN_S and connection.heavy:
                 continue
             del self.runnable[connection]
@@ -102,6 +106,7 @@ class Requests:
                 if connection.held is None and connection.partial:
                     self._serve_partial(connection)
                 self._replica.connections.ready[connection] = None
+                made_bytes += connection.unsent_bytes
 
     def _serve(self, connection: Connection, data: bytes, offset: int) -> None:
         replica = self._replica
