@@ -135,17 +135,15 @@ class Nemesis:
         if not (server.process and self._may_lose_data(server)):
             return False
         random, disk = self._random, server.disk
-        manifest = server.process.storage._log.manifest
+        newest, vouched = server.process.vouched_offset()
+        older = set(server.files("log.")) - {newest}
         if random.random() < 0.8:
             random.choice((self.kill, self.crash))(server)
         server.tampered = True
         for path in random.sample(disk.paths(), random.choice((1, 1, 3))):
             size = len(disk.content(path).rstrip(b"\0"))
-            if "/log." in path:
-                _, history, number = path.rsplit(".", 2)
-                if (int(history), int(number)) >= (manifest.history, manifest.segment):
-                    current = (int(history), int(number)) == (manifest.history, manifest.segment)
-                    size = min(size, manifest.synced_offset) if current else 0
+            if "/log." in path and path not in older:
+                size = min(size, vouched) if path == newest else 0
             if not size:
                 continue
             offset, how = random.randrange(size), random.randrange(2 if server.process else 4)

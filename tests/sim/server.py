@@ -214,6 +214,7 @@ class Process:
         self._lanes = self.peer.log_lane, self.peer.bulk_lane
         self._jobs = [None] * len(LANES)  # Taken from each lane, and not yet run.
         self._hanging = []
+        self._appended_at = None, 0  # The file and offset that the last append records as synced.
         self._flush_due = False
         self._awaited = None
 
@@ -371,6 +372,12 @@ class Process:
         else:
             self._timeline.after(delay_s * (0.2 + self._chance()), self._run_job, index, 0)
 
+    def vouched_offset(self):
+        """The newest log file, and how much of it the disk itself records as synced."""
+        log, (path, offset) = self.storage._log, self._appended_at
+        newest = log.segments()[-1].path
+        return newest, max(log.manifest.synced_offset, offset if path == newest else 0)
+
     def resume_disk(self):
         hanging, self._hanging = self._hanging, []
         for index in hanging:
@@ -382,6 +389,8 @@ class Process:
         server = self._cluster.running = self._server
         job, self._jobs[index] = self._jobs[index], None
         server.disk.now_ms = self.replica.clock.wall_ms()
+        newest = self.storage._log.segments()[-1]
+        path, end = newest.path, newest.end
         try:
             result = run_job(self.storage, job)
         except (Exception, SimCrash) as error:
@@ -391,6 +400,10 @@ class Process:
             self._cluster.ledger.coverage["jobs without space"] += 1
         else:
             self._cluster.ledger.on_stored(server, job, result)
+            if type(job) is jobs.Append:
+                self._appended_at = path, end
+            elif type(job) in (jobs.Truncate, jobs.Install):
+                self._appended_at = None, 0
         if report_delay_s:
             self._timeline.after(report_delay_s, self.step, self._report_job, index, result)
         else:

@@ -6,7 +6,7 @@ from tests.harness import protocol as wire
 from tests.sim import model
 from tests.sim.network import one_way
 from tests.sim.stories import at_every_step, begin_create, ensemble
-from zkpy.zab.messages import DATA
+from zkpy.zab.messages import CONTROL, DATA
 
 
 @pytest.mark.parametrize("end", ["kill", "stop"])
@@ -86,3 +86,17 @@ def test_a_server_that_restarts_at_the_same_wall_time_does_not_reuse_a_session_i
     server.wall_offset_s -= cluster.timeline.now_s
     server.start()
     assert cluster.client().session.id != closed_id
+
+
+def test_a_session_does_not_expire_while_the_report_of_its_last_request_is_late():
+    cluster, a, b, _ = ensemble(silence_limit_ms=5000)
+    client = cluster.client(b, timeout_s=3)
+    cluster.run(0.9)
+    cluster.network.block(one_way([b.id], [a.id], [CONTROL]))
+    blocked_s = cluster.timeline.now_s
+    client.write(model.PING)
+    client.vanish()
+
+    cluster.run_until(lambda: cluster.ledger.closed)
+    assert cluster.timeline.now_s >= blocked_s - b.peer.heartbeat_s + 3
+    cluster.verify()
