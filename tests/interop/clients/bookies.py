@@ -1,4 +1,4 @@
-"""Settings that BookKeeper 4.3 and 4.18 share."""
+"""Bookies, of BookKeeper 4.3 and 4.18 alike."""
 
 from tests.harness.waiting import wait_for
 
@@ -17,6 +17,8 @@ def write_config(folder, port, **settings):
         "diskUsageThreshold": 0.9999,
         "diskUsageWarnThreshold": 0.999,
         "zkTimeout": 60_000,
+        "zkRetryBackoffStartMs": 100,
+        "zkRetryBackoffMaxMs": 500,
     }
     path = folder / "bookie.conf"
     path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))

@@ -57,8 +57,9 @@ public final class Ledgers {
 
     private BookKeeper connect() throws Exception {
         ClientConfiguration configuration = new ClientConfiguration();
-        configuration.setMetadataServiceUri(uri).setZkTimeout(Console.LONG_SESSION_MS);
-        return new BookKeeper(configuration.setAddEntryTimeout(Console.PATIENCE_S)
-                .setReadEntryTimeout(Console.PATIENCE_S));
+        // The session timeout stays at its default: a client waits that long to retry after a lost connection.
+        configuration.setMetadataServiceUri(uri);
+        configuration.setAddEntryTimeout(Console.PATIENCE_S).setReadEntryTimeout(Console.PATIENCE_S);
+        return new BookKeeper(configuration);
     }
 }
