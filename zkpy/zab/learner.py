@@ -42,6 +42,7 @@ class Learner:
         self._reading = False
         self._installing = False
         self._chunks: Iterator[bytes] | None = None
+        self._read_bytes = 0
         if join.wants_snapshot:
             self._begin_snapshot()
 
@@ -91,10 +92,14 @@ class Learner:
         self._reading = False
         if self.dropped:
             return
-        if batches is None:
+        peer = self._peer
+        # The gap's size is not known beforehand. Once it has cost as much as a snapshot, one is sent.
+        too_far = self._read_bytes > max(peer.bounds.snapshot_after_bytes, peer.machine.size_bytes())
+        if batches is None or (too_far and not self.up_to_date):
             self._begin_snapshot()
         else:
-            self._propose(batches, sum(map(weight, batches)))
+            self._read_bytes += (size := sum(map(weight, batches)))
+            self._propose(batches, size)
 
     def _begin_snapshot(self) -> None:
         peer = self._peer
@@ -104,7 +109,7 @@ class Learner:
             return
         log.info("Sending server %d a snapshot at %#x", self.id, peer.log.committed)
         peer.counters.snapshots_sent += 1
-        self._installing = True
+        self._installing, self._read_bytes = True, 0
         self.sent = peer.log.committed
         self._chunks = peer.dump()
         peer.send(self.id, SnapshotBegin(self.sent))
