@@ -145,6 +145,16 @@ def test_a_connection_cannot_pin_unbounded_memory(client):
     client.ok(get_children("/", True))
 
 
+def test_watches_on_long_paths_share_one_limit(server, client, monkeypatch):
+    monkeypatch.setattr(watches, "LONG_PATHS_BYTES_MAX", 12_000)
+    first, second, third = (f"/{letter * 5000}" for letter in "abc")
+    assert [client.code(exists(path, True)) for path in (first, second, third, "/short")] == [
+        *(codes.NO_NODE, codes.NO_NODE, codes.QUOTA_EXCEEDED, codes.NO_NODE)
+    ]
+    client.ok(create(first))
+    assert client.code(exists(third, True)) == codes.NO_NODE
+
+
 def test_deep_paths_need_no_recursion(server, client):
     client.ok(add_watch("/a", 1))
     client.ok(multi(*[create("/a" * depth) for depth in range(1, 1201)]))

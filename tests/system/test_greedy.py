@@ -1,6 +1,9 @@
 """One bad or greedy client harms nobody else. `bin/bench greedy` has the times and sizes."""
 
 import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -53,21 +56,79 @@ def test_rubbish_on_every_port(serve):
     assert_takes_a_new_session(leader)
 
 
-def test_the_oldest_half_sent_frame_makes_room(serve):
+def assert_one_is_closed(server, clients, reason):
+    wait_for(lambda: reason in server.log(), "a connection to be closed")
+    first = next(line for line in server.log().splitlines() if reason in line)
+    (offender,) = [client for client in clients if f"{client.session_id % 2**64:#x}" in first]
+    assert_closed_and_logged(server, offender, reason)
+    assert_takes_a_new_session(server)
+
+
+def test_stalled_half_sent_frames_make_room(serve):
     server = serve().leader()
-    with greedy.half_sent_frames(server, count=250) as clients:
-        assert_closed_and_logged(server, clients[0], "unfinished requests")
-        assert_takes_a_new_session(server)
+    with greedy.half_sent_frames(server, count=120) as clients:
+        assert_one_is_closed(server, clients, "unfinished requests")
 
 
-def test_the_oldest_uncollected_replies_make_room(serve):
+def test_uncollected_replies_make_room(serve):
     server = serve().leader()
     with greedy.uncollected_reads(server, count=300) as clients:
-        wait_for(lambda: "uncollected replies" in server.log(), "a connection to be closed")
-        first = next(line for line in server.log().splitlines() if "uncollected replies" in line)
-        (offender,) = [client for client in clients if f"{client.session_id % 2**64:#x}" in first]
-        assert_closed_and_logged(server, offender, "uncollected replies")
-        assert_takes_a_new_session(server)
+        assert_one_is_closed(server, clients, "uncollected replies")
+
+
+def narrow_client(server, **handshake):
+    """Its kernel takes little at a time, as on a real network, so the server must hold the rest."""
+    client = server.client(**handshake)
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)
+    return client
+
+
+@pytest.mark.parametrize(
+    "requests", [[protocol.get_data("/big")] * 4, [protocol.set_data("/big", bytes(10**6))]]
+)
+def test_a_rush_of_large_requests_is_slowed_and_nobody_is_closed(serve, requests):
+    server = serve().leader()
+    with ExitStack() as stack, ThreadPoolExecutor(200) as pool:
+        clients = [stack.enter_context(narrow_client(server)) for _ in range(200)]
+        clients[0].ok(protocol.create("/big", bytes(10**6)))
+        codes = pool.map(lambda client: {reply.err for reply in client.pipeline(requests)}, clients)
+        assert list(codes) == [{0}] * 200
+
+
+def test_a_session_lives_while_its_client_pings_behind_uncollected_replies(make_cluster):
+    server = make_cluster(config={"minSessionTimeout": 1000}).leader()
+    with narrow_client(server, timeout_ms=1000) as slow, server.client(timeout_ms=2500) as silent:
+        slow.ok(protocol.create("/big", bytes(10**6), protocol.EPHEMERAL))
+        silent.ok(protocol.create("/silent", flags=protocol.EPHEMERAL))
+        slow.send(*[protocol.get_data("/big")] * 20)
+        with server.client() as onlooker:
+            wait_for(
+                lambda: slow.send(protocol.PING) or onlooker.call(protocol.exists("/silent")).err, "expiry"
+            )
+            onlooker.ok(protocol.exists("/big"))
+
+
+def test_events_that_wait_for_a_late_reader_all_arrive_in_order(serve):
+    server = serve().leader()
+    path = "/" + "p" * 2000
+    with narrow_client(server) as watcher, server.client() as writer:
+        writer.ok(protocol.create(path))
+        watcher.ok(protocol.add_watch(path, 0))
+        zxids = [
+            reply.zxid for _ in range(50) for reply in writer.pipeline([protocol.set_data(path, b"")] * 100)
+        ]
+        watcher.ok(protocol.PING)
+        assert [event.zxid for event in watcher.events] == zxids
+
+
+def test_replies_still_come_after_a_half_close(serve):
+    server = serve().leader()
+    for number in range(300):
+        with server.client() as client:
+            client.send(protocol.create(f"/{number}"))
+            client.socket.shutdown(socket.SHUT_WR)
+            assert client.reply().err == 0
 
 
 def test_a_client_that_collects_late_gets_every_reply(serve):

@@ -116,13 +116,14 @@ class Replica:
         connection.out.clear()
         connection.sent += count
         self.stats.sent += count
+        eased = count or unsent_bytes < connection.unsent_bytes
         connection.unsent_bytes = unsent_bytes
-        if connection.held is not None and count:
+        if eased and connection.held is not None:
             self.requests.wake(connection)
 
-    def on_drained(self, connection: Connection) -> None:
-        """The shell's buffer for this connection is empty again."""
-        connection.unsent_bytes = sum(map(len, connection.out))
+    def on_drained(self, connection: Connection, unsent_bytes: int = 0) -> None:
+        """The shell has room again for this connection's output, and keeps only this much of it."""
+        connection.unsent_bytes = unsent_bytes + sum(map(len, connection.out))
         self.requests.wake(connection)
 
     def tick(self) -> None:

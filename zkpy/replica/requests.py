@@ -28,7 +28,7 @@ UNSENT_BYTES_HIGH: Final = 256 << 10  # Past this, a connection's requests wait 
 _QUEUED_BYTES_MAX: Final = 1 << 20  # Of one connection's writes.
 _PENDING_BYTES_MAX: Final = 4 << 20  # Of all connections' writes. Small ones may pass it.
 _SMALL_FRAME_BYTES: Final = 4096
-_DEFERRED_REPLY_BYTES_MAX: Final = 16 << 10
+_SMALL_REPLY_BYTES: Final = 16 << 10
 _WRITE_OVERHEAD_BYTES: Final = 128
 _TURN_S: Final = 0.01  # After this much work in one turn of the loop, heavy connections wait for the next.
 _TURN_BYTES: Final = 8 << 20  # Of replies to held requests, before the shell sends and accounts for them.
@@ -59,6 +59,7 @@ class Requests:
         self._max_frame_bytes = replica.config.max_frame_bytes
         self._outstanding_max = replica.config.global_outstanding_limit
         self._spent_s = 0.0
+        self._congested = False
         self.runnable: dict[Connection, None] = {}  # Held, and worth another try.
         self._starved: dict[Connection, None] = {}  # Held until the server as a whole has moved on.
 
@@ -71,6 +72,7 @@ class Requests:
     def receive(self, connection: Connection, data: bytes) -> None:
         if connection.held is not None:
             connection.partial += data
+            self._replica.touched.add(connection.session_id)
         elif not connection.partial:
             self._serve(connection, data, 0)
         else:
@@ -89,6 +91,14 @@ class Requests:
     def wake_starved(self) -> None:
         if self._starved:
             self.runnable, self._starved = self._starved | self.runnable, {}
+
+    def set_congested(self, congested: bool) -> bool:
+        """While the shell holds too much output, large replies wait. Returns whether any may now go on."""
+        relieved = self._congested and not congested
+        self._congested = congested
+        if relieved:
+            self.wake_starved()
+        return relieved
 
     def resume(self) -> None:
         """Starts a new turn, and gives held connections their share of it, longest waiting first."""
@@ -146,13 +156,19 @@ class Requests:
                 break
             if (read := connection.quick_reads.get(opcode)) is not None and length <= _SMALL_FRAME_BYTES:
                 if not queue:
+                    if (
+                        self._congested
+                        and expected_reply_bytes(state, opcode, data[start:end]) > _SMALL_REPLY_BYTES
+                    ):
+                        wait_in = self._starved
+                        break
                     frame = read(state, connection, xid, data, start, end)
                     out.append(frame)
                     unsent_bytes += len(frame)
                 else:
                     body = data[start:end]
                     # Once queued it must be answered before the next write, collected or not.
-                    if expected_reply_bytes(state, opcode, body) > _DEFERRED_REPLY_BYTES_MAX:
+                    if expected_reply_bytes(state, opcode, body) > _SMALL_REPLY_BYTES:
                         break
                     queue.append((read, xid, body))
                     room -= 1
@@ -188,6 +204,9 @@ class Requests:
                     break
                 room -= 1
             elif queue:
+                break
+            elif self._congested and opcode == opcodes.MULTI_READ:
+                wait_in = self._starved
                 break
             elif count and self._now_s() > started_s + _TURN_S:
                 wait_in = self.runnable

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import resource
 import socket
 from typing import TYPE_CHECKING, cast
 
@@ -14,66 +13,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-HELD_BYTES_MAX = 96 << 20  # Input not yet handled and output not yet collected, of all clients together.
 _INPUT_BYTES_HIGH = 16 << 10  # A connection whose requests must wait is read only this far ahead.
-_RESERVED_DESCRIPTORS = 128  # For the disk and for peers.
-_LINGER_S = 10.0
-
-
-class Clients:
-    """Keeps all client sockets together within the server's memory and file descriptors."""
-
-    def __init__(self, server: "Server") -> None:
-        self._server = server
-        self._descriptors_max = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self.sockets: set[ClientSocket] = set()
-        self._lingering: dict[ClientSocket, float] = {}  # Closed, with output still to go. Oldest first.
-        self._holders: dict[ClientSocket, int] = {}  # In the order in which they began to hold memory.
-        self._held_bytes = 0
-
-    def admit(self, client: "ClientSocket") -> None:
-        self.sockets.add(client)
-        limit = self._descriptors_max
-        if limit == resource.RLIM_INFINITY or len(self.sockets) <= max(
-            limit - _RESERVED_DESCRIPTORS, limit // 2
-        ):
-            return
-        # The newcomer has no session either, so it goes only if everybody else has one.
-        idle = self._server.replica.connections.oldest_sessionless()
-        victim = next(iter(self._lingering), None) or (idle.shell if idle else client)
-        victim.evict(f"{len(self.sockets)} connections are open, and the limit on open files is {limit}")
-
-    def forget(self, client: "ClientSocket") -> None:
-        self.sockets.discard(client)
-        self._lingering.pop(client, None)
-        self._held_bytes -= self._holders.pop(client, 0)
-
-    def linger(self, client: "ClientSocket") -> None:
-        self._lingering[client] = self._server.loop.time() + _LINGER_S
-
-    def account(self, client: "ClientSocket", held_bytes: int) -> None:
-        self._held_bytes += held_bytes - self._holders.get(client, 0)
-        if not held_bytes:
-            self._holders.pop(client, None)
-            return
-        self._holders[client] = held_bytes
-        while self._held_bytes > HELD_BYTES_MAX:
-            reason = f"clients hold {self._held_bytes} bytes of unfinished requests and uncollected replies"
-            next(iter(self._holders)).evict(
-                f"{reason}, the limit is {HELD_BYTES_MAX}, and it has held longest"
-            )
-
-    def tick(self) -> None:
-        now_s = self._server.loop.time()
-        while self._lingering and next(iter(self._lingering.values())) < now_s:
-            next(iter(self._lingering)).evict("it does not collect its last replies")
 
 
 class ClientSocket(asyncio.Protocol):
     __slots__ = (
         "_backed_up",
+        "_backlog",
         "_closing",
         "_holding",
+        "_large_after",
         "_opening",
         "_pinned_bytes",
         "_reading",
@@ -89,7 +38,9 @@ class ClientSocket(asyncio.Protocol):
         self._opening: bytes | None = b""  # The first bytes, until there are enough to tell a word.
         self._reading = True
         self._pinned_bytes = 0  # The transport keeps the whole of a write until its last byte has gone.
+        self._backlog = bytearray()  # Output that waits for the transport, where each write has its overhead.
         self._backed_up = self._holding = self._closing = False
+        self._large_after: int | None = None  # While a large request is arriving: how many came before it.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -99,13 +50,13 @@ class ClientSocket(asyncio.Protocol):
         if self._server.config.client_tcp_keep_alive:
             transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self.connection: Connection = self._replica.connections.open(address, port, self)
-        self._server.clients.admit(self)
+        self._server.budget.admit(self)
         if self._replica.connections.ready:
             self._server.flush_soon()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._closing = True
-        self._server.clients.forget(self)
+        self._server.budget.forget(self)
         self._replica.connections.close(self.connection)
         self._replica.connections.ready.pop(self.connection, None)
 
@@ -133,21 +84,23 @@ class ClientSocket(asyncio.Protocol):
         if (name := data[:4].decode("latin-1")) not in WORDS:
             self._opening = None
             return data
-        self._transport.write(answer(self._server.view, name).encode(errors="replace"))
+        self._write(answer(self._server.view, name).encode(errors="replace"))
         # The caller's newline may be on its way, and closing with input unread would reset the connection.
         self._transport.write_eof()
         self._closing = True
         self._replica.connections.close(self.connection)
         self._replica.connections.ready.pop(self.connection, None)
-        self._server.clients.linger(self)
+        self._server.budget.linger(self)
         self._account()
         return b""
 
     def eof_received(self) -> bool:
         """Requests that came before a half-close are still answered."""
-        connection = self.connection
-        connection.half_closed = True
-        return not connection.closed and (bool(connection.queue) or connection.held is not None)
+        if self._closing:
+            return False
+        self.connection.half_closed = True
+        self.carry_out()
+        return True
 
     def pause_writing(self) -> None:
         self._backed_up = True
@@ -155,38 +108,67 @@ class ClientSocket(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._backed_up = False
         self._pinned_bytes = 0
-        self._replica.on_drained(self.connection)
+        # In the next flush, since uvloop calls this from within its own write.
+        self._replica.connections.ready[self.connection] = None
+        self._replica.on_drained(self.connection, len(self._backlog))
         self._account()
         self._server.flush_soon()
+
+    @property
+    def uncollected_bytes(self) -> int:
+        return self._transport.get_write_buffer_size() + len(self._backlog)
 
     def carry_out(self) -> None:
         """Does what the replica has asked for on this connection."""
         connection, transport = self.connection, self._transport
         if self._closing:
             return
-        if out := connection.out:
-            transport.write(data := out[0] if len(out) == 1 else b"".join(out))
-            if self._backed_up:
-                self._pinned_bytes = max(self._pinned_bytes, len(data))
-            self._replica.on_sent(connection, transport.get_write_buffer_size() if self._backed_up else 0)
+        out = connection.out
+        if self._backed_up or self._backlog:
+            self._backlog += b"".join(out)
+            if not self._backed_up:
+                self._write(bytes(self._backlog))
+                self._backlog = bytearray()
+            self._replica.on_sent(connection, self.uncollected_bytes)
+        elif out:
+            self._write(out[0] if len(out) == 1 else b"".join(out))
+            self._replica.on_sent(connection, self.uncollected_bytes if self._backed_up else 0)
         if connection.closed or (connection.half_closed and not connection.queue and connection.held is None):
             self._closing = True
+            if self._backlog:
+                self._write(bytes(self._backlog))
+                self._backlog = bytearray()
             transport.close()
-            self._server.clients.linger(self)
-        elif connection.held is not None or not self._reading:
-            reading = connection.held is None or connection.input_bytes < _INPUT_BYTES_HIGH
-            if reading != self._reading and not connection.half_closed:
-                self._reading = reading
-                transport.resume_reading() if reading else transport.pause_reading()
-        if self._holding or self._backed_up or connection.partial or connection.held is not None:
+            self._server.budget.linger(self)
+            self._server.budget.end_turn(self)
             self._account()
+        elif self._holding or self._backed_up or connection.partial or connection.held is not None:
+            self._account()
+            self._pace()
+
+    def _write(self, data: bytes) -> None:
+        self._transport.write(data)
+        if self._backed_up:
+            self._pinned_bytes += len(data)
+
+    def _pace(self) -> None:
+        connection, budget = self.connection, self._server.budget
+        if self._closing:
+            return
+        large = connection.held is None and bool(connection.partial) and connection.needed > _INPUT_BYTES_HIGH
+        if self._large_after is not None and not (large and self._large_after == connection.received):
+            budget.end_turn(self)
+        self._large_after = connection.received if large else None
+        reading = budget.take_turn(self) if large else connection.input_bytes < _INPUT_BYTES_HIGH
+        if reading != self._reading and not connection.half_closed:
+            self._reading = reading
+            self._transport.resume_reading() if reading else self._transport.pause_reading()
 
     def _account(self) -> None:
-        if self in self._server.clients.sockets:
-            output_bytes = max(self._pinned_bytes, self._transport.get_write_buffer_size())
-            held_bytes = self.connection.input_bytes + output_bytes
-            self._holding = held_bytes > 0
-            self._server.clients.account(self, held_bytes)
+        if self in self._server.budget.sockets:
+            input_bytes, output_bytes = self.connection.input_bytes, self._pinned_bytes + len(self._backlog)
+            self._holding = input_bytes + output_bytes > 0
+            self._server.budget.account(self, input_bytes, output_bytes)
 
     def evict(self, reason: str) -> None:
         self._replica.connections.refuse(self.connection, reason)
@@ -195,4 +177,4 @@ class ClientSocket(asyncio.Protocol):
     def abort(self) -> None:
         self._closing = True
         self._transport.abort()
-        self._server.clients.forget(self)
+        self._server.budget.forget(self)

@@ -15,8 +15,8 @@ from zkpy.config.dynamic_file import record_membership
 from zkpy.config.membership import Member, Membership
 from zkpy.config.model import Config
 from zkpy.replica.replica import Replica
+from zkpy.runtime.budget import Budget
 from zkpy.runtime.client_ports import ClientPorts
-from zkpy.runtime.clients import Clients
 from zkpy.runtime.failures import EXIT_BAD_DATA_DIR, StartError
 from zkpy.runtime.links import Links
 from zkpy.runtime.worker import Worker
@@ -53,7 +53,7 @@ class Server:
             ),
         )
         self.view = ServerView(config, self.replica, self._storage.sizes, time.monotonic())
-        self.clients = Clients(self)
+        self.budget = Budget(self)
         self._links = Links(self)
         self._lanes: list[tuple[Lane, Worker, Callable[[object], None]]] = []
         self._client_ports = ClientPorts(self)
@@ -85,7 +85,7 @@ class Server:
         """Nothing more is sent or written: the state may be half changed, or the disk unsure."""
         self._failure = self._failure or error
         self._halted = True
-        for client in list(self.clients.sockets):
+        for client in list(self.budget.sockets):
             client.abort()
         self.stop()
 
@@ -141,7 +141,7 @@ class Server:
         if self._timer:
             self._timer.cancel()
         self._client_ports.close()
-        for client in list(self.clients.sockets):
+        for client in list(self.budget.sockets):
             client.abort()
         await self._links.stop()
         limit_s = _DISK_STOP_LIMIT_S if self.view.loaded or self._failure else 0.1
@@ -230,5 +230,5 @@ class Server:
     def _tick(self) -> None:
         self._timer = self.loop.call_later(self.replica.peer.heartbeat_s, self._tick)
         self.step(self.replica.tick)
-        self.clients.tick()
+        self.budget.tick()
         self._links.tick()

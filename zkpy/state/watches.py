@@ -21,6 +21,9 @@ CHILDREN_CHANGED: Final = 4
 # Per connection. A watch counts as its path plus the overhead.
 WATCH_BYTES_MAX: Final = 128 * 1024 * 1024
 WATCH_OVERHEAD_BYTES: Final = 200
+# For all connections together. Real paths are far shorter, and a few such watches would take gigabytes.
+LONG_PATH_BYTES: Final = 4096
+LONG_PATHS_BYTES_MAX: Final = 128 * 1024 * 1024
 
 
 class Watcher:
@@ -87,6 +90,7 @@ class WatchTable:
 class Watches:
     __slots__ = (
         "_lengths",
+        "_long_bytes",
         "_one_shots",
         "_rules",
         "child",
@@ -100,7 +104,7 @@ class Watches:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._lengths = PrefixLengths()
-        self.count = 0
+        self.count = self._long_bytes = 0
         self.data = WatchTable()
         self.child = WatchTable()
         self.persistent = WatchTable()
@@ -118,16 +122,17 @@ class Watches:
         if table.holds(watcher, path):
             return True
         watch_bytes = watcher.watch_bytes + len(path) + WATCH_OVERHEAD_BYTES
-        if watch_bytes > WATCH_BYTES_MAX:
+        long_bytes = self._long_bytes + (len(path) if len(path) > LONG_PATH_BYTES else 0)
+        if watch_bytes > WATCH_BYTES_MAX or long_bytes > LONG_PATHS_BYTES_MAX:
             if not watcher.watch_refused:
                 watcher.watch_refused = True
                 logger.warning(
-                    "Refusing watches of session %#x: those of a connection may take %d bytes",
-                    watcher.session_id % 2**64,
-                    WATCH_BYTES_MAX,
+                    "Refusing watches of session %#x: those of a connection may take %d bytes, "
+                    "and all those on paths longer than %d bytes may take %d",
+                    *(watcher.session_id % 2**64, WATCH_BYTES_MAX, LONG_PATH_BYTES, LONG_PATHS_BYTES_MAX),
                 )
             return False
-        watcher.watch_bytes = watch_bytes
+        watcher.watch_bytes, self._long_bytes = watch_bytes, long_bytes
         table.add(watcher, path)
         self.count += 1
         return True
@@ -136,6 +141,8 @@ class Watches:
         table.remove(watcher, path)
         watcher.watch_bytes -= len(path) + WATCH_OVERHEAD_BYTES
         self.count -= 1
+        if len(path) > LONG_PATH_BYTES:
+            self._long_bytes -= len(path)
 
     def forget(self, watcher: Watcher) -> None:
         """Drop the watches of a connection that has closed."""
