@@ -107,7 +107,7 @@ class Budget:
         while self._lingering and next(iter(self._lingering.values())) < now_s:
             next(iter(self._lingering)).evict("it does not collect its last replies")
         for client, heard_s in list(self._turns.items()):
-            if self._waiting and now_s > heard_s + _STALL_S:
+            if self._waiting and client.connection.held is None and now_s > heard_s + _STALL_S:
                 client.evict(self._stalled("unfinished requests", self._input_bytes, INPUT_BYTES_HIGH))
         for client, holding in list(self._holders.items()):
             uncollected_bytes = client.uncollected_bytes if holding.output_bytes else 0

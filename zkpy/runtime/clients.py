@@ -82,6 +82,8 @@ class ClientSocket(asyncio.Protocol):
         if len(data) < 4:
             return b""
         if (name := data[:4].decode("latin-1")) not in WORDS:
+            if name.isascii() and name.isalpha():
+                self._replica.connections.refuse(self.connection, f"zkpy has no four-letter word {name!r}")
             self._opening = None
             return data
         self._write(answer(self._server.view, name).encode(errors="replace"))
@@ -156,9 +158,12 @@ class ClientSocket(asyncio.Protocol):
         if self._closing:
             return
         large = connection.held is None and bool(connection.partial) and connection.needed > _INPUT_BYTES_HIGH
-        if self._large_after is not None and not (large and self._large_after == connection.received):
+        # A turn lasts until the request is taken in, which may be long after its last byte.
+        if self._large_after not in (None, connection.received):
+            self._large_after = None
             budget.end_turn(self)
-        self._large_after = connection.received if large else None
+        if large:
+            self._large_after = connection.received
         reading = budget.take_turn(self) if large else connection.input_bytes < _INPUT_BYTES_HIGH
         if reading != self._reading and not connection.half_closed:
             self._reading = reading
