@@ -62,7 +62,7 @@ if [[ -n $ZOO_DATADIR_AUTOCREATE_DISABLE ]]; then
   JVMFLAGS="$JVMFLAGS -Dzookeeper.datadir.autocreate=false"
 fi
 ZOO_LOG_DIR=${ZOO_LOG_DIR:-$ZKPY_HOME/logs}
-export SERVER_JVMFLAGS JVMFLAGS ZOOPIDFILE ZOO_LOG_DIR
+export SERVER_JVMFLAGS JVMFLAGS CLIENT_JVMFLAGS ZOOPIDFILE ZOO_LOG_DIR
 
 # shellcheck source=bin/venv.sh
 source "$ZKPY_HOME/bin/venv.sh"

@@ -64,3 +64,19 @@ def test_bad_short_form(zkpy):
     result = zkpy("server", "data", "2181")
     assert result.returncode == 2
     assert result.stderr == "error: arguments: clientPort: 'data' is not a whole number\n"
+
+
+@pytest.mark.parametrize("verb", ["check", "server"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "java.security.auth.login.config=bad",
+        "secureClientPort=2\nssl.clientAuth=none\nssl.keyStore.location=bad",
+    ],
+)
+def test_a_bad_store_or_jaas_file_is_one_line_and_exit_2(zkpy, tmp_path, verb, lines):
+    (tmp_path / "bad").write_text("s3cret s3cret")
+    result = zkpy(verb, "zoo.cfg", zoo_cfg=f"dataDir=d\nclientPort=1\n{lines}")
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert f"{tmp_path}/bad:" in result.stderr
+    assert "s3cret" not in result.stderr

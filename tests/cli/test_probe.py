@@ -12,7 +12,10 @@ from zkpy.config.model import Config
 def test_a_port_belongs_to_one_process():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        assert probe.client_port_is_taken(Config(data_dir="/", client_port=port))
+        assert probe.taken_client_port(Config(data_dir="/", client_port=port)) == port
+        assert (
+            probe.taken_client_port(Config(data_dir="/", client_port=None, secure_client_port=port)) == port
+        )
         assert probe.listens_on(os.getpid(), port)
         assert not probe.listens_on(os.getppid(), port)
     assert not probe.listens_on(os.getpid(), port)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from zkpy.config.keys import HONOURED, KEYS, Idle, Ignored, Refused
 from zkpy.config.model import Config
+from zkpy.config.show import field_value
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "configuration.md"
 MARK = "<!-- The rest is generated from zkpy/config/keys.py by: python -m tests.config.reference -->\n"
@@ -45,7 +46,7 @@ def _section(title, introduction, header, rows):
 
 
 def _honoured_row(key):
-    value = getattr(Config(data_dir="/"), key.field) if key.field else None
+    value = field_value(Config(data_dir="/"), key.field) if key.field else None
     default = key.default or ("none" if value is None else f"`{key.kind.show(value)}`")
     return f"`{key.name}`{' †' * key.file_only}{' ‡' * key.security}", default, key.meaning
 

@@ -115,19 +115,15 @@ def test_jvmflags_win_and_jvm_options_pass_in_silence(load):
 @pytest.mark.parametrize(
     "name",
     [
-        "secureClientPort",
         "sslQuorum",
-        "client.portUnification",
+        "portUnification",
         "ssl.quorum.keyStore.password",
-        "authProvider.sasl",
-        "sessionRequireClientSASLAuth",
-        "enforce.auth.enabled",
+        "ssl.authProvider",
+        "ssl.crl",
+        "ssl.context.supplier.class",
         "quorum.auth.enableSasl",
-        "superUser.1",
-        "ensembleAuthName",
-        "audit.enable",
+        "audit.impl.class",
         "oraclePath",
-        "java.security.auth.login.config",
     ],
 )
 def test_missing_security_is_refused_however_it_is_asked_for(load, name):

@@ -85,10 +85,11 @@ def test_solr_observer(load):
     assert "snapRetainCount: raised from 1 to 3" in warnings
 
 
-def test_kerberos_is_refused_by_name(load):
-    with pytest.raises(ConfigError, match=r":15: authProvider.1: .*kerberos.*quorum.auth.enableSasl"):
+def test_kerberos_between_peers_is_refused_by_name(load):
+    with pytest.raises(ConfigError, match=r":20: quorum.auth.enableSasl: .*quorum.auth.serverRequireSasl"):
         load(6, "one")
-    config, warnings = load(6, "one", drop="authProvider|kerberos|quorum.auth")
+    config, warnings = load(6, "one", drop="quorum.auth")
+    assert (config.extra_schemes, config.remove_host_from_principal) == ({"sasl"}, True)
     assert (config.tick_time_ms, sessions(config)) == (3000, (4000, 60000))
     assert re.fullmatch(r".*requireClientAuthScheme: .*keeps nobody out.*", warnings)
 
@@ -144,11 +145,13 @@ def test_comment_on_a_number(load):
         load(13)
 
 
-def test_tls_is_refused_and_groups_are_weighed(load):
-    with pytest.raises(ConfigError, match=r"secureClientPort.*zookeeper.sessionRequire") as refusal:
-        load(14, "one")
+def test_tls_between_peers_is_refused_and_groups_are_weighed(load):
+    with pytest.raises(ConfigError, match=r"sslQuorum.*ssl.quorum.keyStore.password") as refusal:
+        load(14, "one", drop="zookeeper")
     assert "example-only" not in str(refusal.value)
-    membership = load(14, "one", drop="secure|ssl|zookeeper", add="clientPort=2181")[0].membership
+    config, _ = load(14, "one", drop="sslQuorum|ssl.quorum|zookeeper")
+    assert (config.client_port, config.secure_client_port, config.tls.client_auth) == (None, 2281, "want")
+    membership = config.membership
     assert membership.voters == {1, 2, 3, 4}
     assert membership.is_quorum({1, 2})
     assert not membership.is_quorum({1, 4})

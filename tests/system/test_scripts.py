@@ -176,7 +176,7 @@ def test_an_environment_file_sets_flags_and_folders(zk):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("JVMFLAGS=-Djava.security.auth.login.config=jaas.conf\n", "asks for SASL"),
+        ("JVMFLAGS=-Djava.security.auth.login.config=jaas.conf\n", "jaas.conf: cannot be read"),
         ('JVMFLAGS="-Djava.security.auth.login.config=jaas.conf\n', "settings would be lost"),
         ("ZOO_LOG_DIR=out\r\n", "Windows line ends"),
         ("ZOO_DATADIR_AUTOCREATE_DISABLE=1\n", "datadir.autocreate"),

@@ -14,7 +14,8 @@ class ServerView:
     replica: Replica
     sizes: Callable[[], tuple[int, int]]  # Bytes in snapshots and in logs.
     started_s: float
-    client_port: int = 0
+    client_port: int = -1  # -1 is none, as `conf` shows it.
+    secure_client_port: int = -1
     loaded: bool = False  # Until then another thread is filling the replica.
 
     @property

@@ -59,7 +59,7 @@ def _conf(view: ServerView) -> str:
     text = _settings(
         {
             "clientPort": view.client_port,
-            "secureClientPort": -1,
+            "secureClientPort": view.secure_client_port,
             "dataDir": f"{config.data_dir}/zkpy",
             "dataDirSize": snapshot_bytes,
             "dataLogDir": f"{config.data_log_dir}/zkpy",

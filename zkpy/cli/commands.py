@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from zkpy.auth.credentials import load_credentials
 from zkpy.cli import pidfile
 from zkpy.cli.logs import log_to_stderr
 from zkpy.config.entry import ConfigError, printable
@@ -73,8 +74,11 @@ def version() -> None:
 def _load(arguments: tuple[str, ...]) -> Loaded:
     try:
         if len(arguments) > 1:
-            return load_arguments(arguments, os.environ)
-        return load_config(arguments[0] if arguments else None, os.environ)
+            loaded = load_arguments(arguments, os.environ)
+        else:
+            loaded = load_config(arguments[0] if arguments else None, os.environ)
+        load_credentials(*loaded)
+        return loaded
     except ConfigError as error:
         _fail(error, EXIT_BAD_CONFIG)
 

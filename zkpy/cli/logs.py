@@ -14,6 +14,10 @@ class OneLineFormatter(logging.Formatter):
         """A traceback follows its record, indented so that no part of it can pass for another."""
         record.message = record.getMessage()
         record.asctime = self.formatTime(record)
+        if (
+            record.name == "zkpy.admin.audit"
+        ):  # Its tabs part the fields; those in values are escaped already.
+            return "\t".join(map(printable, self.formatMessage(record).split("\t")))
         lines = [self.formatMessage(record)]
         if record.exc_info:
             lines += self.formatException(record.exc_info).split("\n")

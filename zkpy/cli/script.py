@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from zkpy.auth.credentials import load_credentials
 from zkpy.cli import pidfile, probe
 from zkpy.config.entry import ConfigError, printable
 from zkpy.config.load import load_config, load_data_dir
@@ -37,13 +38,13 @@ def start(zoo_cfg: str) -> None:
     """Return once a standalone server serves, or a member answers: it cannot serve before its peers start."""
     print("Starting zookeeper ... ", end="", flush=True)
     try:
-        config = load_config(zoo_cfg, os.environ).config
+        config = _checked_config(zoo_cfg)
         pid_path = _pid_path(zoo_cfg)
         _refuse_if_running(pid_path)
         # Before anything is written: Apache ZooKeeper may be running on this port, with this pid file.
-        if probe.client_port_is_taken(config):
+        if port := probe.taken_client_port(config):
             _refuse_if_running(pid_path)
-            raise Failed("FAILED TO START", f"another process is using client port {config.client_port}")
+            raise Failed("FAILED TO START", f"another process is using client port {port}")
         _launch(zoo_cfg, config, pid_path)
     except (ConfigError, OSError) as error:
         raise Failed("FAILED TO START", error) from None
@@ -60,7 +61,7 @@ def stop(zoo_cfg: str) -> None:
 
 def restart(zoo_cfg: str) -> None:
     try:
-        load_config(zoo_cfg, os.environ)
+        probe.Probe(_checked_config(zoo_cfg))
     except ConfigError as error:
         raise Failed("Restarting zookeeper ... FAILED TO START; nothing was stopped", error) from None
     stop(zoo_cfg)
@@ -70,12 +71,15 @@ def restart(zoo_cfg: str) -> None:
 def status(zoo_cfg: str) -> None:
     not_running = "Error contacting service. It is probably not running."
     try:
-        config = load_config(zoo_cfg, os.environ).config
+        asker = probe.Probe(load_config(zoo_cfg, os.environ).config)
     except ConfigError as error:
         raise Failed(not_running, error) from None
-    host = probe.client_host(config)
-    print(f"Client port found: {config.client_port}. Client address: {host}. Client SSL: false.")
-    reply = probe.ask_srvr(config, timeout_s=5)
+    secure = "true" if asker.tls else "false"
+    print(f"Client port found: {asker.port}. Client address: {asker.host}. Client SSL: {secure}.")
+    reply = asker.ask_srvr(timeout_s=5)
+    if asker.alert:
+        advice = "name a certificate that it trusts with -Dzookeeper.ssl.keyStore.* in CLIENT_JVMFLAGS"
+        raise Failed(not_running, f"The server refused the TLS handshake ({asker.alert}); {advice}")
     mode = _mode_line(reply)
     if not mode:
         raise Failed(not_running, "\n".join(f"The server says: {line}" for line in reply.splitlines()))
@@ -88,6 +92,12 @@ def version(_zoo_cfg: str) -> None:
 
 def print_cmd(zoo_cfg: str) -> None:
     print(shlex.join(_command(zoo_cfg)))
+
+
+def _checked_config(zoo_cfg: str) -> Config:
+    config, warnings = load_config(zoo_cfg, os.environ)
+    load_credentials(config, warnings)
+    return config
 
 
 def _command(zoo_cfg: str, *options: str) -> list[str]:
@@ -105,6 +115,7 @@ def _refuse_if_running(pid_path: str) -> None:
 
 
 def _launch(zoo_cfg: str, config: Config, pid_path: str) -> None:
+    asker = probe.Probe(config)
     try:
         os.close(pidfile.open_for_writing(pid_path))
     except OSError as error:
@@ -121,9 +132,10 @@ def _launch(zoo_cfg: str, config: Config, pid_path: str) -> None:
         )
 
     def answers() -> bool:
-        reply = probe.ask_srvr(config, timeout_s=1)
+        reply = asker.ask_srvr(timeout_s=1)
         ready = _mode_line(reply) if config.standalone else reply
-        return bool(ready) and probe.listens_on(server.pid, config.client_port)
+        # A server that does not trust our certificate can say no more than that.
+        return bool(ready or asker.alert) and probe.listens_on(server.pid, asker.port)
 
     if not _wait_until(lambda: server.poll() is not None or answers(), START_LIMIT_S):
         cause = (

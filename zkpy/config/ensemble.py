@@ -125,7 +125,9 @@ def _check_ensemble(
             warnings.append(line_of[member.id].remark(cause))
 
 
-def _client_endpoint(settings: Settings, own: Member | None, line_of: dict[int, Entry]) -> tuple[str, int]:
+def _client_endpoint(
+    settings: Settings, own: Member | None, line_of: dict[int, Entry]
+) -> tuple[str, int | None]:
     host: str = settings.values.get("clientPortAddress", "")
     port: int | None = settings.values.get("clientPort")
     if host and port is None:
@@ -140,7 +142,7 @@ def _client_endpoint(settings: Settings, own: Member | None, line_of: dict[int, 
                 f"{host} disagrees with {own.client_host} {where}"
             )
         return own.client_host if is_wildcard(host) else host, own.client_port
-    if port is None:
+    if port is None and "secureClientPort" not in settings.values:
         if own:
             why = f", and server.{own.id} does not end in ;port"
         else:

@@ -6,12 +6,22 @@ To honour a key, give Config a field and add an `Honoured` row; a key's own row 
 from typing import NamedTuple
 
 from zkpy.config import values
-from zkpy.config.values import BOOLEAN, LOOSE_BOOLEAN, PATH, Kind, choice, loose_number, number, yes_no
+from zkpy.config.values import (
+    BOOLEAN,
+    LOOSE_BOOLEAN,
+    PATH,
+    SWITCH,
+    Kind,
+    choice,
+    loose_number,
+    number,
+    yes_no,
+)
 
 
 class Honoured(NamedTuple):
     name: str
-    field: str | None  # of Config; None if only loading needs the value
+    field: str | None  # of Config, with dots if nested; None if only loading needs the value
     kind: Kind
     meaning: str
     default: str = ""  # for the docs, where Config's own default does not say it
@@ -46,8 +56,34 @@ UNPREFIXED_FLAGS = ("zkpy.", "jute.", "znode.container.", "readonlymode.", "java
 
 OFF = ("", "false")
 
+
 # One row a key reads better than the formatter's one argument a line.
 # fmt: off
+def tls_keys(prefix: str, field: str) -> list[Honoured]:
+    """The rows that fill one TlsSettings."""
+    rows = []
+    for store, part, holds in (("keyStore", "key_store", "the server's key and certificate chain"),
+                               ("trustStore", "trust_store", "the certificates to trust")):
+        rows += [
+            Honoured(f"{store}.location", f"{part}.location", values.FILE, f"The file with {holds}."),
+            Honoured(f"{store}.password", f"{part}.password", values.SECRET, "Its password."),
+            Honoured(f"{store}.passwordPath", f"{part}.password_path", values.FILE,
+                     "A file that holds the password. It wins over the key above."),
+            Honoured(f"{store}.type", f"{part}.type", values.STORE_TYPE, "`JKS`, `PKCS12` or `PEM`.",
+                     "by content"),
+        ]
+    rows += [
+        Honoured("clientAuth", "client_auth", values.optional(choice("need", "want", "none")),
+                 "Whether callers show a certificate: `need`, `want` or `none`.", "`need`"),
+        Honoured("protocol", "protocol", values.TEXT, "The one TLS version to accept.", "1.2 and 1.3"),
+        Honoured("enabledProtocols", "enabled_protocols", values.NAMES,
+                 "TLS versions, with commas. It wins over the key above."),
+        Honoured("ciphersuites", "cipher_suites", values.NAMES, "IANA names, with commas.",
+                 "ECDHE with AES or ChaCha20"),
+    ]
+    return [row._replace(name=prefix + row.name, field=f"{field}.{row.field}", security=True) for row in rows]
+
+
 KEYS: tuple[Key, ...] = (
     Honoured("dataDir", "data_dir", PATH, "Folder for snapshots, `myid` and the pid file.",
              "required", file_only=True),
@@ -112,6 +148,48 @@ KEYS: tuple[Key, ...] = (
     Honoured("DigestAuthenticationProvider.digestAlg", "digest_algorithm", values.DIGEST_ALGORITHM,
              "Its hash. Stored ACLs stop matching if it changes.", security=True),
 
+    Honoured("secureClientPort", "secure_client_port", values.optional(values.PORT),
+             "Port for clients that takes TLS only.", file_only=True, security=True),
+    Honoured("secureClientPortAddress", "secure_client_address", values.optional(values.BIND_ADDRESS),
+             "Its address.", "all interfaces", file_only=True, security=True),
+    Honoured("client.portUnification", "client_port_unification", SWITCH,
+             "`clientPort` takes TLS as well as plain connections.", security=True),
+    Honoured("client.certReload", "client_cert_reload", SWITCH,
+             "Reads the stores again when their files change.", security=True),
+    *tls_keys("ssl.", "tls"),
+    Honoured("X509AuthenticationProvider.superUser", "x509_super_user", values.TEXT,
+             "The certificate subject that passes every ACL.", security=True),
+
+    Honoured("java.security.auth.login.config", "jaas_file", values.JAAS_FILE,
+             "The JAAS file, which turns SASL on.", security=True),
+    Honoured("sasl.serverconfig", "jaas_section", values.TEXT, "The server's section in it.", "`Server`",
+             security=True),
+    Honoured("sessionRequireClientSASLAuth", "require_sasl", SWITCH, "Clients must log in by SASL.",
+             security=True),
+    Honoured("enforce.auth.enabled", "enforce_auth", SWITCH,
+             "Clients must log in by one of `enforce.auth.schemes`.", security=True),
+    Honoured("enforce.auth.schemes", "enforce_auth_schemes", values.NAMES, "Those schemes, with commas.",
+             security=True),
+    Honoured("allowSaslFailedClients", "allow_sasl_failed_clients", SWITCH,
+             "A client whose SASL login fails stays connected, with no new identity.", security=True),
+    Honoured("superUser", None, values.TEXT, "A SASL name that passes every ACL.", security=True),
+    Honoured("superUser.*", None, values.TEXT, "More such names.", security=True),
+    Honoured("SASLAuthenticationProvider.superPassword", "sasl_super_password", values.SECRET,
+             "Replaces the password of the JAAS account `super`.", security=True),
+    Honoured("java.security.krb5.conf", "krb5_conf", values.FILE, "Kerberos's config file.",
+             "`KRB5_CONFIG`, or the system's", security=True),
+    Honoured("security.auth_to_local", "auth_to_local", values.TEXT,
+             "Rules that map a principal's first part to a short name.", security=True),
+    Honoured("kerberos.removeHostFromPrincipal", "remove_host_from_principal", SWITCH,
+             "Drops `/host` from a SASL name.", security=True),
+    Honoured("kerberos.removeRealmFromPrincipal", "remove_realm_from_principal", SWITCH,
+             "Drops `@REALM` from a SASL name.", security=True),
+    Honoured("authProvider.*", None, values.PROVIDER,
+             "One of ZooKeeper's own provider classes. Its scheme then exists.", security=True),
+    Honoured("ensembleAuthName", "ensemble_names", values.NAMES,
+             "Names that the `ensemble` scheme accepts, with commas.", security=True),
+    Honoured("audit.enable", "audit_enabled", SWITCH, "Logs who made each write.", security=True),
+
     Honoured("zkpy.serverId", None, values.SERVER_ID,
              "Stands in for the `myid` file. If both exist they must agree.", "from `myid`"),
     Honoured("initLimit", "init_limit", number(1, unset=0), "Ticks that a member may take to catch up.",
@@ -142,22 +220,25 @@ KEYS: tuple[Key, ...] = (
     Honoured("localSessionsUpgradingEnabled", "local_sessions_upgrading_enabled", BOOLEAN,
              "Creating an ephemeral makes a local session global, instead of failing.", file_only=True),
 
-    Refused("secureClientPort secureClientPortAddress ssl.* sslQuorum portUnification client.portUnification "
-            "client.certReload sslQuorumReloadCertFiles X509AuthenticationProvider.*",
-            "TLS", (*OFF, "none")),
-    Refused("java.security.auth.login.config java.security.krb5.conf sasl.* kerberos.* "
-            "security.auth_to_local sessionRequireClientSASLAuth allowSaslFailedClients superUser "
-            "superUser.* SASLAuthenticationProvider.*", "SASL", OFF),
+    Refused("sslQuorum ssl.quorum.* portUnification sslQuorumReloadCertFiles", "TLS between peers",
+            (*OFF, "none")),
     Refused("quorum.auth.*", "SASL between peers", OFF),
-    Refused("enforce.auth.*", "mandatory login", OFF),
-    Refused("authProvider.* ensembleAuthName IPAuthenticationProvider.*", "an extra login scheme", OFF),
-    Refused("audit.enable", "an audit log", OFF),
+    Refused("ssl.crl ssl.ocsp", "revocation checks", OFF),
+    Refused("ssl.clientHostnameVerification", "a check of clients' host names", OFF),
+    Refused("ssl.authProvider", "a Java class that judges certificates", ("", "x509")),
+    Refused("audit.impl.class", "a Java class as the audit log",
+            ("", "org.apache.zookeeper.audit.slf4jauditlogger")),
+    Refused("ssl.* X509AuthenticationProvider.*", "a TLS option", OFF),
+    Refused("sasl.* kerberos.* SASLAuthenticationProvider.* letAnySaslUserDoX enforce.auth.* "
+            "IPAuthenticationProvider.*", "a login option", OFF),
     Refused("oraclePath", "an oracle quorum", ("",)),
 
     Idle("admin.enableServer", "zkpy has no AdminServer, so nothing listens on its port", ("false",)),
     Idle("admin.*", "zkpy has no AdminServer, so nothing listens on its port"),
     Idle("metricsProvider.*", "zkpy has no metrics provider, so nothing listens on its port; use mntr"),
     Idle("requireClientAuthScheme", "it keeps nobody out, and ZooKeeper never reads it either", ("",)),
+    Idle("ssl.handshakeDetectionTimeoutMillis", "every connection has 10 s to get a session", ("",)),
+    Idle("fips-mode", "the system's OpenSSL decides which algorithms exist", OFF),
     Idle("syncEnabled", "observers always write to disk", ("true",)),
     Idle("tcpKeepAlive", "heartbeats find dead peers", OFF),
     Idle("db.autocreate", "zkpy has its own rules for when an empty member may vote", ("true",)),
@@ -173,9 +254,10 @@ KEYS: tuple[Key, ...] = (
             "electionPortBindRetry quorum.cnxn.threads.size connectToLearnerMasterLimit "
             "multiAddress.reachability* watchManagerName watcherClean* pathStats.* digest.enabled "
             "closeSessionTxn.enabled serializeLastProcessedZxid.enabled jute.maxbuffer.extrasize "
-            "jaasLoginRenew", "tunes the Java server"),
+            "jaasLoginRenew ssl.sslProvider", "tunes the Java server"),
     Ignored("jvm.pause.* jmx.* log.* root.logger console.threshold", "concerns the JVM or its logging"),
-    Ignored("clientCnxnSocket client.secure sasl.client sasl.clientconfig sasl.client.*",
+    Ignored("clientCnxnSocket client.secure sasl.client sasl.clientconfig sasl.client.* "
+            "ssl.hostnameVerification ssl.allowReverseDnsLookup",
             "concerns Java clients"),
 )
 # fmt: on

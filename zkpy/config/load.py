@@ -8,9 +8,10 @@ from zkpy.config.ensemble import ensemble_fields
 from zkpy.config.entry import Entry
 from zkpy.config.keys import HONOURED
 from zkpy.config.model import Config
+from zkpy.config.security import check_security, security_fields
 from zkpy.config.settings import Settings
 from zkpy.config.sources import read_entries, read_flags
-from zkpy.config.values import INT_MAX, PATH
+from zkpy.config.values import INT_MAX
 
 ARGUMENT_KEYS = ("clientPort", "dataDir", "tickTime", "maxClientCnxns")
 
@@ -52,11 +53,13 @@ def _load(
     settings = Settings(source, read_flags(environ, warnings), entries, warnings)
     _resolve_paths(settings)
     given = settings.values
-    fields = {key.field: given[key.name] for key in HONOURED if key.field and key.name in given}
+    fields = {key.field: given[key.name] for key in HONOURED if key.name in given and key.field}
+    fields = {field: value for field, value in fields.items() if "." not in field}
     config = Config(
         zoo_cfg=zoo_cfg if given.get("reconfigEnabled") else "",
-        **fields | ensemble_fields(settings, warnings),
+        **fields | ensemble_fields(settings, warnings) | security_fields(settings),
     )
+    check_security(config, settings, warnings)
     _check_session_timeouts(config, settings)
     if not settings.values.get("datadir.autocreate", True):
         _check_data_exists(config, settings.entries["datadir.autocreate"])
@@ -77,7 +80,7 @@ def _resolve_paths(settings: Settings) -> None:
     if base:
         base = os.path.join(os.path.dirname(os.path.realpath(settings.source)), base)
     for key in HONOURED:
-        if key.kind is PATH and key.name in settings.values:
+        if key.kind.is_path and key.name in settings.values:
             path = os.path.join(base, settings.values[key.name])
             # abspath drops "link/.." by its text, which may be another folder than the system would open.
             resolve = os.path.realpath if os.pardir in path.split(os.sep) else os.path.abspath

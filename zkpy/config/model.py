@@ -6,6 +6,33 @@ from msgspec.structs import force_setattr
 from zkpy.config.membership import Membership
 
 
+class Secret(str):
+    """Text that a printed Config does not show."""
+
+    def __repr__(self) -> str:
+        return "(hidden)"
+
+
+class Store(Struct, frozen=True, kw_only=True):
+    """A key store or a trust store."""
+
+    location: str | None = None
+    password: Secret | None = None
+    password_path: str | None = None  # wins over password
+    type: str | None = None
+
+
+class TlsSettings(Struct, frozen=True, kw_only=True):
+    """The keys under one prefix, such as `ssl.`."""
+
+    key_store: Store = Store()
+    trust_store: Store = Store()
+    client_auth: str = "need"
+    protocol: str | None = None
+    enabled_protocols: tuple[str, ...] | None = None
+    cipher_suites: tuple[str, ...] | None = None
+
+
 class Config(Struct, frozen=True, kw_only=True):
     """Only `data_dir` is required; the rest gives a standalone server on loopback.
 
@@ -17,7 +44,12 @@ class Config(Struct, frozen=True, kw_only=True):
     zoo_cfg: str = ""  # the file for a reconfig to rewrite
 
     client_address: str = "127.0.0.1"  # "" is all interfaces
-    client_port: int = 2181
+    client_port: int | None = 2181  # None: there is only the secure one
+    secure_client_address: str | None = None  # None is client_address
+    secure_client_port: int | None = None
+    client_port_unification: bool = False
+    client_cert_reload: bool = False
+    tls: TlsSettings | None = None  # set exactly if a client port takes TLS
     client_tcp_keep_alive: bool = False
     max_client_cnxns: int = 60  # per client address; 0 is unlimited
     max_cnxns: int = 0  # in all; 0 is unlimited
@@ -48,6 +80,23 @@ class Config(Struct, frozen=True, kw_only=True):
     super_digest: str | None = None
     digest_enabled: bool = True
     digest_algorithm: str = "sha1"  # a name for hashlib.new
+    x509_super_user: str | None = None
+    sasl_super_users: frozenset[str] = frozenset()
+    sasl_super_password: Secret | None = None
+    provided_schemes: frozenset[str] = frozenset()  # by authProvider lines
+    ensemble_names: tuple[str, ...] | None = None
+    require_sasl: bool = False
+    enforce_auth: bool = False
+    enforce_auth_schemes: tuple[str, ...] | None = None
+    allow_sasl_failed_clients: bool = False
+    jaas_file: str | None = None
+    jaas_section: str | None = None  # None is "Server", which the file may lack
+    jaas_properties: tuple[tuple[str, Secret], ...] = ()  # the -D flags, for ${name} in the file
+    krb5_conf: str | None = None
+    auth_to_local: str = "DEFAULT"
+    remove_host_from_principal: bool = False
+    remove_realm_from_principal: bool = False
+    audit_enabled: bool = False
 
     server_id: int = 0
     standalone: bool = True
@@ -74,3 +123,20 @@ class Config(Struct, frozen=True, kw_only=True):
             force_setattr(self, "max_session_timeout_ms", 20 * self.tick_time_ms)
         if not self.membership.members:
             force_setattr(self, "membership", Membership.alone(self.server_id))
+
+    @property
+    def required_schemes(self) -> frozenset[str]:
+        """A client must log in by one of these, if there are any."""
+        if self.require_sasl:
+            return frozenset({"sasl"})
+        return frozenset(self.enforce_auth_schemes or () if self.enforce_auth else ())
+
+    @property
+    def extra_schemes(self) -> frozenset[str]:
+        """Those of sasl, x509 and ensemble that exist. Setting one up implies its authProvider line."""
+        set_up = {"sasl": self.jaas_file, "x509": self.tls, "ensemble": self.ensemble_names}
+        return self.provided_schemes.union(scheme for scheme, setting in set_up.items() if setting)
+
+    @property
+    def secure_client_host(self) -> str:
+        return self.client_address if self.secure_client_address is None else self.secure_client_address

@@ -15,6 +15,7 @@ class Settings:
 
     def __init__(self, source: str, flags: list[Entry], entries: list[Entry], warnings: list[str]) -> None:
         self.source = source
+        self.flags = flags
         self.values: dict[str, Any] = {}
         self.entries: dict[str, Entry] = {}
         self.member_lines: list[Entry] = []
@@ -79,7 +80,7 @@ class Settings:
                 advice = f"; did you mean {spelling}?"
             self._warnings.append(entry.remark(f"unknown key, which has no effect{advice}"))
         elif isinstance(key, Honoured):
-            self._honour(entry, key)
+            self._honour(entry, name, key)
         elif entry.value.lower() in key.harmless:
             pass
         elif isinstance(key, Refused):
@@ -87,7 +88,7 @@ class Settings:
         elif isinstance(key, Idle):
             self._warnings.append(entry.remark(f"has no effect: {key.reason}"))
 
-    def _honour(self, entry: Entry, key: Honoured) -> None:
+    def _honour(self, entry: Entry, name: str, key: Honoured) -> None:
         doubts = []
         try:
             value = key.kind.read(entry.value)
@@ -101,8 +102,8 @@ class Settings:
         if doubts:
             self._warnings.append(entry.remark("; ".join(doubts)))
         if value is not None:
-            self.values[key.name] = value
-            self.entries[key.name] = entry
+            self.values[name] = value
+            self.entries[name] = entry
 
     def _refusal(self) -> ConfigError:
         """One line for all of them, so that the operator sees the whole gap at once. It shows no value."""

@@ -43,10 +43,12 @@ def read_entries(path: str, warnings: list[str]) -> list[Entry]:
     return list(entries.values())
 
 
-def read_flags(environ: Mapping[str, str], warnings: list[str]) -> list[Entry]:
+def read_flags(
+    environ: Mapping[str, str], warnings: list[str], variables: tuple[str, ...] = FLAG_VARIABLES
+) -> list[Entry]:
     """The -D flags, under their full names. Like the shell, this splits at blanks and knows no quotes."""
     entries: dict[str, Entry] = {}
-    for variable in FLAG_VARIABLES:
+    for variable in variables:
         for word in environ.get(variable, "").split():
             if word.startswith("-D"):
                 name, _, value = word[2:].partition("=")

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
+from zkpy.config.model import Secret
+
 INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
 
@@ -24,6 +26,7 @@ class Misread(Exception):
 class Kind(NamedTuple):
     read: Callable[[str], Any]  # None leaves the default
     show: Callable[[Any], str] = str
+    is_path: bool = False
 
 
 def quoted(text: str) -> str:
@@ -88,6 +91,11 @@ def choice(*words: str) -> Kind:
         return text.lower()
 
     return Kind(read)
+
+
+def optional(kind: Kind) -> Kind:
+    """An empty value leaves the default, as templates leave unused keys empty."""
+    return kind._replace(read=lambda text: kind.read(text) if text else None)
 
 
 def yes_no(*, otherwise: bool) -> Kind:
@@ -158,6 +166,28 @@ def _read_super_digest(text: str) -> str | None:
     return text or None
 
 
+def _read_names(text: str) -> tuple[str, ...] | None:
+    return tuple(name for part in text.split(",") if (name := part.strip())) or None
+
+
+def _read_jaas_path(text: str) -> str:
+    # Java takes a URL too, and a second = to mean "this file alone".
+    return _read_path(re.sub(r"^=?(?:file:(?://)?)?", "", text))
+
+
+_PROVIDED_SCHEMES = {
+    f"org.apache.zookeeper.server.auth.{name}AuthenticationProvider": name.lower()
+    for name in ("SASL", "X509", "Ensemble", "Digest", "IP")
+}
+
+
+def _read_provider(text: str) -> str:
+    if text not in _PROVIDED_SCHEMES:
+        known = "ZooKeeper's own for SASL, X509, Ensemble, Digest and IP"
+        raise ValueError(f"zkpy cannot run the Java class {quoted(text)}; it has {known}")
+    return _PROVIDED_SCHEMES[text]
+
+
 _HASHLIB_NAMES = {
     "SHA1": "sha1",
     "MD5": "md5",
@@ -179,7 +209,15 @@ LOOSE_BOOLEAN = Kind(_read_loose_boolean, _show_boolean)
 PORT = Kind(read_port)
 SERVER_ID = Kind(read_id)
 BIND_ADDRESS = Kind(read_host, lambda host: host or "0.0.0.0")
-PATH = Kind(_read_path)
+PATH = Kind(_read_path, is_path=True)
+FILE = optional(PATH)
+JAAS_FILE = optional(Kind(_read_jaas_path, is_path=True))
+SWITCH = optional(BOOLEAN)  # strict, since a mistyped "true" must not leave a door open
+TEXT = optional(Kind(str))
+NAMES = Kind(_read_names, ",".join)
+SECRET = optional(Kind(Secret, repr))
+PROVIDER = optional(Kind(_read_provider))
+STORE_TYPE = optional(choice("jks", "pkcs12", "pem"))
 RETAIN_COUNT = Kind(_read_retain_count)
 PURGE_INTERVAL = Kind(lambda text: read_number(text, -INT_MAX) > 0, lambda purge: str(int(purge)))
 KIBIBYTES = Kind(_read_kibibytes, lambda size_bytes: str(size_bytes // 1024))

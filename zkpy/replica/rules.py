@@ -13,4 +13,6 @@ def rules_of(config: Config) -> Rules:
         digest_enabled=config.digest_enabled,
         digest_algorithm=config.digest_algorithm,
         container_max_never_used_ms=config.container_max_never_used_ms,
+        extra_schemes=config.extra_schemes,
+        ensemble_names=config.ensemble_names or (),
     )

@@ -1,11 +1,13 @@
-"""Listening for clients, on a port that a reconfig may move."""
+"""Listening for clients, on a plain port that a reconfig may move, and on a secure one."""
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from zkpy.config.membership import Member, is_wildcard
+from zkpy.runtime.client_security import ClientSecurity
 from zkpy.runtime.clients import ClientSocket
 from zkpy.runtime.failures import StartError
 
@@ -19,23 +21,45 @@ class ClientPorts:
     def __init__(self, server: "Server") -> None:
         self._server = server
         self._endpoint = server.config.client_address, server.config.client_port
+        self._security = ClientSecurity(server)
         self._listener: asyncio.Server | None = None
+        self._secure_listener: asyncio.Server | None = None
         self._moving: asyncio.Task[None] | None = None
 
     async def listen(self) -> None:
+        config, view = self._server.config, self._server.view
+        self._security.start()
+        if (port := config.secure_client_port) is not None:
+            accept = partial(self._security.accept, plain_too=False)
+            self._secure_listener, view.secure_client_port = await self._bind(
+                accept, config.secure_client_host, port, "secureClientPort"
+            )
+        await self._listen_plain()
+
+    async def _listen_plain(self) -> None:
         server = self._server
         host, port = self._endpoint
+        accept: Callable[[], asyncio.Protocol] = partial(ClientSocket, server)
+        if server.config.client_port_unification:
+            accept = partial(self._security.accept, plain_too=True)
+        if port is not None:
+            self._listener, server.view.client_port = await self._bind(accept, host, port, "clientPort")
+
+    async def _bind(
+        self, accept: Callable[[], asyncio.Protocol], host: str, port: int, key: str
+    ) -> tuple[asyncio.Server, int]:
+        server = self._server
         try:
-            self._listener = await server.loop.create_server(
-                partial(ClientSocket, server), host or None, port, backlog=server.config.listen_backlog
+            listener = await server.loop.create_server(
+                accept, host or None, port, backlog=server.config.listen_backlog
             )
         except OSError as error:
-            where = f"{host or '*'}:{port}"
             raise StartError(
-                f"cannot listen for clients on {where} (clientPort): {error.strerror}"
+                f"cannot listen for clients on {host or '*'}:{port} ({key}): {error.strerror}"
             ) from error
-        server.view.client_port = self._listener.sockets[0].getsockname()[1]
-        log.info("Listening for clients on %s:%d", host or "*", server.view.client_port)
+        port = listener.sockets[0].getsockname()[1]
+        log.info("Listening for clients on %s:%d (%s)", host or "*", port, key)
+        return listener, port
 
     def follow(self, own: Member) -> None:
         """Open connections stay. A wildcard does not widen an address that clientPortAddress narrowed."""
@@ -43,18 +67,24 @@ class ClientPorts:
         if is_wildcard(host):
             host = self._server.config.client_address
         if own.client_port is not None and (host, own.client_port) != self._endpoint:
-            self.close()
+            self._close_plain()
             self._moving = self._server.loop.create_task(self._move((host, own.client_port)))
 
-    async def _move(self, endpoint: tuple[str, int]) -> None:
+    async def _move(self, endpoint: tuple[str, int | None]) -> None:
         for choice in (endpoint, self._endpoint):
             self._endpoint = choice
             try:
-                return await self.listen()
+                return await self._listen_plain()
             except StartError as error:
                 log.error("After a reconfig, %s", error)
 
     def close(self) -> None:
+        self._close_plain()
+        if self._secure_listener:
+            self._secure_listener.close()
+        self._security.stop()
+
+    def _close_plain(self) -> None:
         if self._moving:
             self._moving.cancel()
         if self._listener:

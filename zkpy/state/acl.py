@@ -63,6 +63,22 @@ def _entries(encoded: bytes) -> Iterator[tuple[int, str | None, str | None]]:
         yield reader.read_int(), reader.read_string(), reader.read_string()
 
 
+def acl_text(encoded: bytes) -> str:
+    """As the audit log spells a list: with nothing between entries, and here without password hashes."""
+    letters = {"c": CREATE, "d": DELETE, "r": READ, "w": WRITE, "a": ADMIN}
+    return "".join(
+        f"{identity.scheme}:{_masked(identity).id}:"
+        + "".join(letter for letter, bit in letters.items() if permissions & bit)
+        for permissions, identity in _stored_entries(encoded)
+    )
+
+
+def _masked(identity: Identity) -> Identity:
+    return (
+        Identity("digest", identity.id.partition(":")[0] + ":x") if identity.scheme == "digest" else identity
+    )
+
+
 def _stored_entries(encoded: bytes) -> Iterator[tuple[int, Identity]]:
     for permissions, scheme, name in _entries(encoded):
         yield permissions, Identity(scheme or "", name or "")
@@ -97,8 +113,12 @@ def _is_valid(identity: Identity) -> bool:
             return _network(identity.id) is not None
         case "x509":
             return "=" in identity.id
+        case "sasl":
+            before_realm, at, realm = identity.id.partition("@")
+            is_principal = before_realm.count("/") <= 1 and "/" not in realm and "@" not in realm
+            return is_principal if at else bool(identity.id)
         case _:
-            return bool(identity.id)
+            return False
 
 
 def _trips_on_null(entries: list[tuple[int, str | None, str | None]]) -> bool:
@@ -186,12 +206,10 @@ class Acl:
 
     def masked(self) -> bytes:
         """The list without its password hashes, for those who lack ADMIN."""
-        entries = []
-        for permissions, identity in _stored_entries(self.encoded):
-            if identity.scheme == "digest":
-                identity = Identity("digest", identity.id.partition(":")[0] + ":x")
-            entries.append(_pack_entry(permissions, identity))
-        return _pack_entries(entries)
+        entries = _stored_entries(self.encoded)
+        return _pack_entries(
+            [_pack_entry(permissions, _masked(identity)) for permissions, identity in entries]
+        )
 
 
 class AclTable:

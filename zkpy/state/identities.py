@@ -29,6 +29,14 @@ Identities = tuple[Identity, ...]
 SUPER: Final = Identity("super", "")
 
 
+class LoginError(Exception):
+    """A SASL exchange has failed. The message is for the log, so it holds no secret."""
+
+
+class WrongEnsemble(Exception):
+    """The client asks for another ensemble by name."""
+
+
 @lru_cache(maxsize=4096)
 def peer_address(address: str) -> IPv4Address | IPv6Address | None:
     """The address that `ip` ACLs are matched against. Cached, as parsing takes longer than a request."""
@@ -50,14 +58,21 @@ def ip_identity(address: str) -> Identity:
 def authenticate(
     rules: Rules, identities: Identities, buffer: bytes, start: int, end: int
 ) -> Identities | None:
-    """A connection's identities after the auth packet with this body, or None for AuthFailed."""
+    """A connection's identities after the auth packet with this body, or None for AuthFailed.
+
+    Raises WrongEnsemble.
+    """
     reader = Reader(buffer, start, end)
     try:
         reader.read_int()
         scheme, credential = reader.read_string(), reader.read_string()
     except MarshallingError:
         return None
-    if scheme == "ip":
+    if scheme == "ip" or (scheme == "x509" and any(held.scheme == "x509" for held in identities)):
+        return identities
+    if scheme == "ensemble" and scheme in rules.extra_schemes:
+        if credential and rules.ensemble_names and credential not in rules.ensemble_names:
+            raise WrongEnsemble(credential[:100])
         return identities
     if scheme != "digest" or not rules.digest_enabled or credential is None:
         return None
@@ -65,7 +80,11 @@ def authenticate(
     # A wrong password is no failure: it is just another identity.
     hashed = hashlib.new(rules.digest_algorithm, credential.encode()).digest()
     digest = Identity("digest", f"{credential.partition(':')[0]}:{base64.b64encode(hashed).decode()}")
-    gained = (SUPER, digest) if digest.id == rules.super_digest else (digest,)
+    return joined(identities, (SUPER, digest) if digest.id == rules.super_digest else (digest,))
+
+
+def joined(identities: Identities, gained: Identities) -> Identities | None:
+    """None if that is more than a connection may hold."""
     held = tuple(dict.fromkeys(identities + gained))
     if len(held) > IDENTITIES_MAX or sum(len(identity.id) for identity in held) > IDENTITY_CHARACTERS_MAX:
         logger.warning(

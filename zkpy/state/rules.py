@@ -15,5 +15,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     digest_algorithm: str = "sha1"
     # 0 keeps a container that never had a child for ever.
     container_max_never_used_ms: int = 0
-    # "sasl" and "x509", when their provider is configured.
+    # "sasl", "x509" and "ensemble", when they are configured.
     extra_schemes: frozenset[str] = frozenset()
+    # With none, the `ensemble` scheme accepts any name.
+    ensemble_names: tuple[str, ...] = ()

@@ -1,0 +1,85 @@
+"""The audit log: who made each write that came through this server, in ZooKeeper's fields."""
+
+import getpass
+import logging
+import os
+from collections.abc import Iterator
+
+from zkpy.config.entry import printable
+from zkpy.replica.connection import Connection
+from zkpy.replica.submissions import Submission
+from zkpy.state.acl import Identities, acl_text, ip_identity
+from zkpy.state.records import CONFIG_PATH
+from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, Txn
+from zkpy.state.writes import Multi, Reconfig, Write
+from zkpy.state.znode_writes import Create, Delete, SetAcl, SetData
+
+log = logging.getLogger(__name__)
+
+# Each line of a multi repeats the names, so long ones would multiply a request's size.
+USER_CHARACTERS_MAX = 1024
+
+_OPERATIONS: dict[type, str] = {Create: "create", Delete: "delete", SetData: "setData", SetAcl: "setAcl"}
+_ZNODE_TYPES = {
+    0: "persistent",
+    1: "ephemeral",
+    2: "persistent_sequential",
+    3: "ephemeral_sequential",
+    4: "container",
+    5: "persistent_with_ttl",
+    6: "persistent_sequential_with_ttl",
+}
+
+Fields = dict[str, str | None]
+
+
+def audit_server(operation: str, result: str) -> None:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        user = str(os.getuid())
+    _write({"user": user, "operation": operation, "result": result})
+
+
+def audit_writes(connection: Connection, submission: Submission, txns: list[Txn]) -> None:
+    caller = submission.caller
+    who: Fields = {
+        "session": f"{caller.session_id % 2**64:#x}",
+        "user": _users(caller.identities),
+        "ip": ip_identity(connection.address).id,
+    }
+    for write, txn in zip(submission.writes, txns, strict=False):
+        result = "failure" if isinstance(txn, Failed | MultiFailed) else "success"
+        for what in _describe(write, txn):
+            _write({**who, **what, "result": result})
+
+
+def _users(identities: Identities) -> str:
+    # Digest names are the client's to choose, so they come last, where they cannot push out the others.
+    proven = [held.id for held in identities if held.scheme not in ("digest", "super")]
+    chosen = [held.id.partition(":")[0] for held in identities if held.scheme == "digest"]
+    users = ",".join(filter(None, proven + chosen))
+    return users if len(users) <= USER_CHARACTERS_MAX else f"{users[:USER_CHARACTERS_MAX]}..."
+
+
+def _describe(write: Write, txn: Txn) -> Iterator[Fields]:
+    if isinstance(write, Multi) and isinstance(txn, MultiDone):
+        for op, result in zip(write.ops, txn.ops, strict=False):
+            yield from _describe(op, result)
+    elif isinstance(write, Multi):
+        yield {"operation": "multiOperation"}
+    elif isinstance(write, Reconfig):
+        yield {"operation": "reconfig", "znode": CONFIG_PATH.decode()}
+    elif isinstance(write, Create | Delete | SetData | SetAcl):
+        path = txn.path if isinstance(txn, Created) else write.path
+        yield {
+            "operation": _OPERATIONS[type(write)],
+            "znode": None if path is None else path.decode(errors="replace"),
+            "znode_type": _ZNODE_TYPES.get(write.flags) if isinstance(write, Create) else None,
+            "acl": acl_text(write.acl) if isinstance(write, SetAcl) else None,
+        }
+
+
+def _write(fields: Fields) -> None:
+    line = "\t".join(f"{key}={printable(value)}" for key, value in fields.items() if value is not None)
+    log.log(logging.ERROR if fields["result"] == "failure" else logging.INFO, "audit: %s", line)

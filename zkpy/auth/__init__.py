@@ -1,0 +1,1 @@
+"""SASL, JAAS files, key stores and TLS contexts."""

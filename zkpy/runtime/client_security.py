@@ -1,0 +1,48 @@
+"""Gives a server what its config asks for, of SASL, TLS and the audit log."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from zkpy.admin.audit import audit_server, audit_writes
+from zkpy.auth.credentials import load_credentials
+from zkpy.config.entry import ConfigError
+from zkpy.runtime.failures import StartError
+
+if TYPE_CHECKING:
+    from zkpy.runtime.server import Server
+
+_EXIT_BAD_CONFIG = 2
+
+
+class ClientSecurity:
+    def __init__(self, server: "Server") -> None:
+        self._server = server
+        self._reloading: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        server, config = self._server, self._server.config
+        try:
+            server.replica.logins.sasl, tls = load_credentials(config, [])
+        except ConfigError as error:
+            raise StartError(str(error), _EXIT_BAD_CONFIG) from None
+        if tls and config.tls:
+            from zkpy.runtime.tls_clients import TlsClients
+            from zkpy.runtime.tls_reload import ReloadingContext
+
+            context = ReloadingContext(tls, config.tls, "ssl.")
+            self._tls_clients = TlsClients(server, context)
+            if config.client_cert_reload:
+                self._reloading = server.loop.create_task(context.follow())
+        if config.audit_enabled:
+            server.replica.audit = audit_writes
+            audit_server("serverStart", "success")
+
+    def accept(self, plain_too: bool) -> asyncio.Protocol:
+        """The protocol for a new connection to a port that takes TLS."""
+        return self._tls_clients.accept(plain_too)
+
+    def stop(self) -> None:
+        if self._reloading:
+            self._reloading.cancel()
+        if self._server.replica.audit is audit_writes:
+            audit_server("serverStop", "invoked")
