@@ -16,3 +16,10 @@ def test_a_flood_of_one_kind_is_cut_and_counted_and_hides_no_other_kind():
     assert lines[50:] == [None] * 150
     assert passed(limit, 1, "Closing 10.0.0.1: another reason")
     assert "150 like lines were left out" in passed(limit, 11, "Closing 10.0.0.7: 100% full")
+
+
+def test_audit_lines_are_never_left_out():
+    limit = LogLimit()
+    assert all(
+        limit.filter(logging.makeLogRecord({"name": "zkpy.admin.audit", "msg": "x"})) for _ in range(200)
+    )

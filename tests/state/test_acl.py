@@ -171,3 +171,9 @@ def test_acls_are_shared_and_then_forgotten(server, client):
     client.ok(delete("/a"))
     client.ok(set_acl("/b", OPEN))
     assert len(server.state.acls) == 2
+
+
+def test_a_list_past_the_limit_is_refused(client):
+    entries = [(1, "ip", f"10.0.{n >> 8}.{n & 255}") for n in range(2001)]
+    assert client.code(create("/a", acl=entries)) == codes.INVALID_ACL
+    client.ok(create("/a", acl=entries[1:]))

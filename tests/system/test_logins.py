@@ -196,3 +196,17 @@ def test_kerberos(start, tmp_path, monkeypatch):
         assert "Traceback" not in server.log()
         with pytest.raises(ConfigError, match=r"own.conf:2: no usable key for alice/desk"):
             keytab(realm.jaas("Own", "alice").replace("alice.keytab", "other.keytab"))
+
+
+def test_the_audit_log_names_ephemerals_that_go_with_their_session_once(start):
+    server = start({"audit.enable": "true"})
+    with server.client() as client:
+        client.pipeline([protocol.create(f"/{n}", flags=protocol.EPHEMERAL) for n in range(100)])
+        client.ok(protocol.CLOSE_SESSION)
+    server.stop()
+    server.start()
+    server.wait_until_serving()
+    lines = [
+        line for line in server.log().splitlines() if "=ephemeralZNodeDeletionOnSessionCloseOrExpire" in line
+    ]
+    assert [line.split("\t")[3] for line in lines] == [f"znode=/{n}" for n in range(100)]

@@ -88,3 +88,6 @@ def test_words_in_an_ensemble_with_and_without_a_quorum(make_cluster):
         follower.kill()
     wait_for(lambda: leader.word("srvr") == NOT_SERVING, "the leader to step down")
     assert (leader.word("ruok"), leader.word("isro")) == ("imok", "null")
+    assert (
+        leader.word("wait") == f"no leader: waiting for servers {[follower.id for follower in followers]}\n"
+    )

@@ -33,25 +33,33 @@ _ZNODE_TYPES = {
 Fields = dict[str, str | None]
 
 
-def audit_server(operation: str, result: str) -> None:
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        user = str(os.getuid())
-    _write({"user": user, "operation": operation, "result": result})
+class AuditLog:
+    def __init__(self) -> None:
+        try:
+            self._user = getpass.getuser()
+        except (KeyError, OSError):  # A container's user may have no name.
+            self._user = str(os.getuid())
 
+    def server(self, operation: str, result: str) -> None:
+        _write({"user": self._user, "operation": operation, "result": result})
 
-def audit_writes(connection: Connection, submission: Submission, txns: list[Txn]) -> None:
-    caller = submission.caller
-    who: Fields = {
-        "session": f"{caller.session_id % 2**64:#x}",
-        "user": _users(caller.identities),
-        "ip": ip_identity(connection.address).id,
-    }
-    for write, txn in zip(submission.writes, txns, strict=False):
-        result = "failure" if isinstance(txn, Failed | MultiFailed) else "success"
-        for what in _describe(write, txn):
-            _write({**who, **what, "result": result})
+    def writes(self, connection: Connection, submission: Submission, txns: list[Txn]) -> None:
+        caller = submission.caller
+        who: Fields = {
+            "session": f"{caller.session_id % 2**64:#x}",
+            "user": _users(caller.identities),
+            "ip": ip_identity(connection.address).id,
+        }
+        for write, txn in zip(submission.writes, txns, strict=False):
+            result = "failure" if isinstance(txn, Failed | MultiFailed) else "success"
+            for what in _describe(write, txn):
+                _write({**who, **what, "result": result})
+
+    def ephemerals(self, session_id: int, paths: list[bytes]) -> None:
+        who: Fields = {"session": f"{session_id % 2**64:#x}", "user": self._user}
+        operation = "ephemeralZNodeDeletionOnSessionCloseOrExpire"
+        for path in paths:
+            _write({**who, "operation": operation, "znode": path.decode(), "result": "success"})
 
 
 def _users(identities: Identities) -> str:

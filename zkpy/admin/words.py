@@ -10,6 +10,8 @@ from zkpy.admin.view import ServerView
 from zkpy.config.entry import printable
 from zkpy.replica.connection import Connection
 from zkpy.version import FULL_VERSION
+from zkpy.zab.election import Looking
+from zkpy.zab.messages import Phase
 
 NOT_SERVING = "This ZooKeeper instance is not currently serving requests\n"
 
@@ -105,6 +107,18 @@ def _isro(view: ServerView) -> str:
     return "null" if not view.serving else "ro" if view.replica.read_only else "rw"
 
 
+def _wait(view: ServerView) -> str:
+    """zkpy's own: why the server is not serving."""
+    role = view.replica.peer.role
+    if not view.loaded:
+        return "loading its data\n"
+    if isinstance(role, Looking):
+        return f"no leader: {role.obstacle()}\n"
+    if role.phase is Phase.STALLED:
+        return "its disk is stuck or full\n"
+    return "serving\n" if role.serving else "a leader is elected, and members are catching up\n"
+
+
 def _mntr(view: ServerView) -> str:
     return _lines(f"zk_{name}\t{value}" for name, value in figures(view).items())
 
@@ -119,6 +133,7 @@ WORDS = {
     "ruok": Word(lambda view: "imok", needs_quorum=False, by_default=True),
     "isro": Word(_isro, needs_quorum=False, by_default=True),
     "envi": Word(_envi, needs_quorum=False, by_default=True),
+    "wait": Word(_wait, needs_quorum=False, by_default=True),
     "srvr": Word(lambda view: _summary(view, []), by_default=True),
     "mntr": Word(_mntr, by_default=True),
     "stat": Word(_stat),
@@ -128,7 +143,7 @@ WORDS = {
 
 def answer(view: ServerView, name: str) -> str:
     word, whitelist = WORDS[name], view.config.four_letter_words
-    always = name == "srvr" or (name == "isro" and view.config.read_only_mode_enabled)
+    always = name in ("srvr", "wait") or (name == "isro" and view.config.read_only_mode_enabled)
     if not (word.by_default if whitelist is None else always or whitelist & {name, "*"}):
         return f"{name} is not executed because it is not in the whitelist.\n"
     return NOT_SERVING if word.needs_quorum and not view.serving else word.answer(view)

@@ -25,8 +25,11 @@ def claim(path: str) -> None:
         os.close(descriptor)
         raise AlreadyRunning(f"{path}: another server is running with this pid file")
     fcntl.lockf(descriptor, fcntl.LOCK_EX, 1, os.getpid())
-    os.ftruncate(descriptor, 0)
-    os.write(descriptor, b"%d" % os.getpid())
+    try:
+        # Over the old number, whose block is there even on a full disk.
+        os.ftruncate(descriptor, os.write(descriptor, b"%d" % os.getpid()))
+    except OSError as error:
+        raise OSError(f"{path}: {error.strerror}; ZOOPIDFILE can put the pid file elsewhere") from error
 
 
 def recorded_pid(path: str) -> int | None:

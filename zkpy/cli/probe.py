@@ -35,8 +35,8 @@ class Probe:
         self.tls = _tls_context(config.tls) if config.tls and config.client_port is None else None
         self.alert = ""  # why the server last refused the TLS handshake
 
-    def ask_srvr(self, timeout_s: float) -> str:
-        """The reply to `srvr`, which no whitelist turns off; empty if there is none."""
+    def ask(self, word: str, timeout_s: float) -> str:
+        """The reply, or nothing. No whitelist turns off `srvr` or `wait`."""
         try:
             with (
                 socket.create_connection((self.host, self.port), timeout_s) as plain,
@@ -44,7 +44,7 @@ class Probe:
                 connection.makefile("rb") as reply,
             ):
                 with suppress(OSError):  # The server may have refused already, and reading tells why.
-                    connection.sendall(b"srvr")
+                    connection.sendall(word.encode())
                 return reply.read(1 << 16).decode(errors="replace")
         except OSError as error:
             if "ALERT" in (reason := getattr(error, "reason", None) or ""):

@@ -76,12 +76,13 @@ def status(zoo_cfg: str) -> None:
         raise Failed(not_running, error) from None
     secure = "true" if asker.tls else "false"
     print(f"Client port found: {asker.port}. Client address: {asker.host}. Client SSL: {secure}.")
-    reply = asker.ask_srvr(timeout_s=5)
+    reply = asker.ask("srvr", timeout_s=5)
     if asker.alert:
         advice = "name a certificate that it trusts with -Dzookeeper.ssl.keyStore.* in CLIENT_JVMFLAGS"
         raise Failed(not_running, f"The server refused the TLS handshake ({asker.alert}); {advice}")
     mode = _mode_line(reply)
     if not mode:
+        reply += asker.ask("wait", timeout_s=5) if reply else ""
         raise Failed(not_running, "\n".join(f"The server says: {line}" for line in reply.splitlines()))
     print(mode)
 
@@ -132,7 +133,7 @@ def _launch(zoo_cfg: str, config: Config, pid_path: str) -> None:
         )
 
     def answers() -> bool:
-        reply = asker.ask_srvr(timeout_s=1)
+        reply = asker.ask("srvr", timeout_s=1)
         ready = _mode_line(reply) if config.standalone else reply
         # A server that does not trust our certificate can say no more than that.
         return bool(ready or asker.alert) and probe.listens_on(server.pid, asker.port)

@@ -6,8 +6,9 @@ it carries out the effects: `connections.ready`, and the peer's outbox, disconne
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from random import Random
+from typing import Protocol
 
 from zkpy.config.model import Config
 from zkpy.errors import InvariantError, MalformedError
@@ -31,7 +32,7 @@ from zkpy.replica.submissions import (
     encode,
 )
 from zkpy.state import snapshot
-from zkpy.state.tree import State
+from zkpy.state.tree import EphemeralsDeleted, State
 from zkpy.state.txns import SessionOpened, Txn
 from zkpy.state.watches import Notification
 from zkpy.state.writes import Caller
@@ -44,6 +45,14 @@ from zkpy.zab.records import Batch, Standing
 log = logging.getLogger(__name__)
 
 _ZNODE_OVERHEAD_BYTES = 80  # In a snapshot.
+
+
+class Audit(Protocol):
+    """Told of what this server's own clients have changed."""
+
+    def writes(self, connection: Connection, submission: Submission, txns: list[Txn]) -> None: ...
+
+    def ephemerals(self, session_id: int, paths: list[bytes]) -> None: ...
 
 
 class _Restorer:
@@ -73,9 +82,8 @@ class Replica:
         self.logins = Logins(self)
         self.local_sessions = LocalSessions(self)
         self.primary: Primary | None = None
-        self.read_only = False
-        # Told of each write that came through this server, with its result.
-        self.audit: Callable[[Connection, Submission, list[Txn]], None] | None = None
+        self.started = self.read_only = False
+        self.audit: Audit | None = None
         self.touched: set[int] = set()  # Sessions heard from since the last report to the leader.
         self._leaderless_since_s = -math.inf
         self._shortest_lease_s = min(config.min_session_timeout_ms / 4000, self.peer.sync_limit_s)
@@ -103,6 +111,7 @@ class Replica:
     def start(self) -> None:
         """Call after `peer.recover`."""
         self._leaderless_since_s = self.clock.monotonic_s()
+        self.started = True
         self.peer.start()
 
     def stop(self) -> None:
@@ -229,7 +238,7 @@ class Replica:
                     origin.answer(pending, txn, zxid)
             if pending is not None:
                 if self.audit is not None:
-                    self.audit(pending.connection, pending.submission, outcome.txns)
+                    self.audit.writes(pending.connection, pending.submission, outcome.txns)
                 origin.complete(pending)
         if zxid != batch.zxid:
             raise InvariantError(f"the batch that ends at {batch.zxid:#x} has transactions up to {zxid:#x}")
@@ -253,6 +262,10 @@ class Replica:
                     old.caller = Caller(session.id, session.generation, old.identities)
                 else:
                     connections.close(old)
+            elif isinstance(item, EphemeralsDeleted):
+                # Not while the log is replayed at a start, which would repeat old lines.
+                if self.audit and self.started and item.session.server_id == self.peer.id:
+                    self.audit.ephemerals(item.session.id, item.paths)
             else:
                 if self.primary is not None:
                     self.primary.expiry.close(item.session_id)

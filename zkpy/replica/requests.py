@@ -32,6 +32,7 @@ _SMALL_REPLY_BYTES: Final = 16 << 10
 _WRITE_OVERHEAD_BYTES: Final = 128
 _TURN_S: Final = 0.01  # After this much work in one turn of the loop, heavy connections wait for the next.
 _TURN_BYTES: Final = 8 << 20  # Of replies to held requests, before the shell sends and accounts for them.
+_CHECK_EVERY: Final = 16  # Quick requests between two looks at the clock.
 _HEAVY_S: Final = 0.0003
 
 _unpack_header: Final = struct.Struct(">iii").unpack_from
@@ -144,6 +145,7 @@ class Requests:
         local = connection.caller.generation == LOCAL_GENERATION
         writes: list[Write] = []
         cost_bytes = count = 0
+        check_at = _CHECK_EVERY
         wait_in: dict[Connection, None] | None = None
         whole = True
         while size - offset >= _HEADER_BYTES:
@@ -154,6 +156,11 @@ class Requests:
                 break
             if unsent_bytes > UNSENT_BYTES_HIGH or room <= 0:
                 break
+            if count == check_at:
+                check_at += _CHECK_EVERY
+                if self._now_s() > started_s + _TURN_S:
+                    wait_in = self.runnable
+                    break
             if (read := connection.quick_reads.get(opcode)) is not None and length <= _SMALL_FRAME_BYTES:
                 if not queue:
                     if (

@@ -7,6 +7,7 @@ from zkpy.state.rules import Rules
 def rules_of(config: Config) -> Rules:
     return Rules(
         skip_acl=config.skip_acl,
+        audit=config.audit_enabled,
         enforce_quota=config.enforce_quota,
         extended_types_enabled=config.extended_types_enabled,
         super_digest=config.super_digest,

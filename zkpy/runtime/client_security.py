@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from zkpy.admin.audit import audit_server, audit_writes
+from zkpy.admin.audit import AuditLog
 from zkpy.auth.credentials import load_credentials
 from zkpy.config.entry import ConfigError
 from zkpy.runtime.failures import StartError
@@ -17,6 +17,7 @@ _EXIT_BAD_CONFIG = 2
 class ClientSecurity:
     def __init__(self, server: "Server") -> None:
         self._server = server
+        self._audit: AuditLog | None = None
         self._reloading: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -34,8 +35,8 @@ class ClientSecurity:
             if config.client_cert_reload:
                 self._reloading = server.loop.create_task(context.follow())
         if config.audit_enabled:
-            server.replica.audit = audit_writes
-            audit_server("serverStart", "success")
+            server.replica.audit = self._audit = AuditLog()
+            self._audit.server("serverStart", "success")
 
     def accept(self, plain_too: bool) -> asyncio.Protocol:
         """The protocol for a new connection to a port that takes TLS."""
@@ -44,5 +45,5 @@ class ClientSecurity:
     def stop(self) -> None:
         if self._reloading:
             self._reloading.cancel()
-        if self._server.replica.audit is audit_writes:
-            audit_server("serverStop", "invoked")
+        if self._audit:
+            self._audit.server("serverStop", "invoked")

@@ -4,6 +4,8 @@ import logging
 import re
 from dataclasses import dataclass
 
+from zkpy.admin import audit
+
 _LINES_MAX = 50  # Of one kind, in one period.
 _PERIOD_S = 10.0
 _KINDS_MAX = 1000
@@ -24,6 +26,8 @@ class LogLimit(logging.Filter):
         self._periods: dict[str, _Period] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if record.name == audit.log.name:
+            return True  # An audit log with gaps is none.
         message = record.getMessage()
         kind = _FIGURES.sub("", message[:200])
         period = self._periods.get(kind)

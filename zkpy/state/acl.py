@@ -17,7 +17,7 @@ from zkpy.state.identities import authenticate as authenticate
 from zkpy.state.identities import ip_identity as ip_identity
 from zkpy.state.rules import Rules
 from zkpy.wire import codes
-from zkpy.wire.jute import Reader, pack_int, pack_string, skip_buffer
+from zkpy.wire.jute import Reader, pack_int, pack_string, skip_buffer, unpack_int
 
 READ: Final = 1
 WRITE: Final = 2
@@ -26,8 +26,11 @@ DELETE: Final = 8
 ADMIN: Final = 16
 ALL: Final = 31
 
+ENTRIES_MAX: Final = 2000  # Checking and indexing a list cannot be interrupted.
 # What the `auth` entries of one list may expand to. A few bytes of request could otherwise log megabytes.
 AUTH_EXPANSION_BYTES_MAX: Final = 8 * 1024
+
+_Networks = dict[tuple[int, int], dict[int, int]]  # (IP version, host bits) -> network number -> permissions
 
 _ANYONE: Final = Identity("world", "anyone")
 _SASL_SUPER: Final = Identity("sasl", "super")
@@ -136,6 +139,8 @@ def resolve(rules: Rules, requested: bytes, identities: Identities) -> bytes | i
     """The ACL to store for the one that a client sent, or an error code."""
     if requested == OPEN_ACL:
         return OPEN_ACL
+    if unpack_int(requested, 0)[0] > ENTRIES_MAX:
+        return codes.INVALID_ACL
     listed = list(_entries(requested))
     if _trips_on_null(listed):
         return codes.MARSHALLING_ERROR
@@ -163,7 +168,15 @@ def resolve(rules: Rules, requested: bytes, identities: Identities) -> bytes | i
 class Acl:
     """A stored ACL. Hot paths test `everyone` themselves, and call `allows` only if that is not enough."""
 
-    __slots__ = ("__weakref__", "_any_sasl", "_grants", "_networks", "checksum", "encoded", "everyone")
+    __slots__ = (
+        "__weakref__",
+        "_any_sasl",
+        "_grants",
+        "_indexed_networks",
+        "checksum",
+        "encoded",
+        "everyone",
+    )
 
     def __init__(self, encoded: bytes) -> None:
         self.encoded = encoded
@@ -171,20 +184,26 @@ class Acl:
         self.everyone = 0
         self._any_sasl = 0
         self._grants: dict[Identity, int] = {}
-        # (IP version, host bits) -> network number -> permissions
-        self._networks: dict[tuple[int, int], dict[int, int]] = {}
+        self._indexed_networks: _Networks | None = None
         for permissions, identity in _stored_entries(encoded):
             if identity == _ANYONE:
                 self.everyone |= permissions
-            elif identity.scheme == "ip" and (network := _network(identity.id)):
-                host_bits = network.max_prefixlen - network.prefixlen
-                numbers = self._networks.setdefault((network.version, host_bits), {})
-                number = int(network.network_address) >> host_bits
-                numbers[number] = numbers.get(number, 0) | permissions
             else:
                 self._grants[identity] = self._grants.get(identity, 0) | permissions
                 if identity.scheme == "sasl":
                     self._any_sasl |= permissions
+
+    def _networks(self) -> _Networks:
+        """Parsing addresses is slow, and applying a transaction cannot take turns as a request can."""
+        if self._indexed_networks is None:
+            self._indexed_networks = {}
+            for identity, permissions in self._grants.items():
+                if identity.scheme == "ip" and (network := _network(identity.id)):
+                    host_bits = network.max_prefixlen - network.prefixlen
+                    numbers = self._indexed_networks.setdefault((network.version, host_bits), {})
+                    number = int(network.network_address) >> host_bits
+                    numbers[number] = numbers.get(number, 0) | permissions
+        return self._indexed_networks
 
     def allows(self, rules: Rules, identities: Identities, permissions: int) -> bool:
         """Whether any of the identities has any of the permissions."""
@@ -198,8 +217,8 @@ class Acl:
                 return ALL
             return self._any_sasl if identity == _SASL_SUPER else self._grants.get(identity, 0)
         granted = 0
-        if self._networks and (address := peer_address(identity.id)):
-            for (version, host_bits), numbers in self._networks.items():
+        if (networks := self._networks()) and (address := peer_address(identity.id)):
+            for (version, host_bits), numbers in networks.items():
                 if version == address.version:
                     granted |= numbers.get(int(address) >> host_bits, 0)
         return granted

@@ -8,6 +8,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
 
     skip_acl: bool = False
     enforce_quota: bool = False
+    audit: bool = False
     extended_types_enabled: bool = False
     super_digest: str | None = None
     digest_enabled: bool = True

@@ -52,6 +52,11 @@ def _session_checksum(session: Session) -> int:
     return crc32(msgspec.msgpack.encode(session))
 
 
+class EphemeralsDeleted(msgspec.Struct, gc=False):
+    session: Session
+    paths: list[bytes]
+
+
 class State:
     __slots__ = (
         "_checksums",
@@ -78,7 +83,7 @@ class State:
         self.znodes: dict[bytes, Znode] = {}
         self.sessions: dict[int, Session] = {}
         # What applying has caused, in the order that clients must hear it. The caller drains it.
-        self.news: list[Notification | SessionOpened | SessionClosed] = []
+        self.news: list[Notification | SessionOpened | SessionClosed | EphemeralsDeleted] = []
         self.watches = Watches(rules)
         self.acls = AclTable()
         self.quotas = Quotas()
@@ -188,10 +193,14 @@ class State:
         self._checksums += _session_checksum(session)
 
     def close_session(self, session_id: int, zxid: int) -> None:
-        self._checksums -= _session_checksum(self.sessions.pop(session_id))
+        session = self.sessions.pop(session_id)
+        self._checksums -= _session_checksum(session)
         if ephemerals := self.ephemerals.get(session_id):
-            for path, count in Counter([self._remove(path, zxid) for path in list(ephemerals)]).items():
+            paths = list(ephemerals)
+            for path, count in Counter([self._remove(path, zxid) for path in paths]).items():
                 self._replace_stat(path, after_children_deleted(self.znodes[path].stat, zxid, count))
+            if self.rules.audit:
+                self.news.append(EphemeralsDeleted(session, paths))
 
     # Their parts, which keep the indexes and the digest.
 
