@@ -6,7 +6,6 @@ no epoch and unseats no leader.
 """
 
 import logging
-from collections.abc import Set
 from typing import TYPE_CHECKING
 
 from zkpy.zab.messages import Message, Phase, Status, Vote, VoteRequest
@@ -61,8 +60,8 @@ class Looking(Role):
         for standing in (Standing.EMPTY, Standing.DAMAGED):
             if ids := sorted(i for i, status in statuses.items() if status.promise.standing is standing):
                 text += f"; {standing.name.lower()}, so not counted until every voter is present: {ids}"
-        if self._rival_quorum(statuses.keys() - peer.other_lines.keys()):
-            text += f"; servers {sorted(peer.other_lines)} were last seen serving under other lines"
+        if rivals := self._rivals({i: s for i, s in statuses.items() if s.phase is Phase.LOOKING}):
+            text += f"; servers {sorted(rivals)} may be serving under other lines"
         lost = max((status.promise.lost_zxid for status in statuses.values()), default=-1)
         if not absent and lost > max(status.last_zxid for status in statuses.values()):
             text += f"; no intact log reaches {lost:#x}, which a damaged server may have acknowledged"
@@ -110,7 +109,7 @@ class Looking(Role):
         """The backers that count, if they are enough to make this server the leader."""
         peer = self.peer
         backers = self._voters(backers)
-        if peer.id not in backers or self._rival_quorum(backers.keys()):
+        if peer.id not in backers or self._rivals(backers):
             return None
         whole = {i: status for i, status in backers.items() if status.promise.standing is Standing.WHOLE}
         if peer.id in whole and peer.is_quorum(set(whole)):
@@ -129,9 +128,17 @@ class Looking(Role):
         founders = {i: status for i, status in backers.items() if status.founder}
         return founders if peer.id in founders and peer.is_quorum(set(founders)) else None
 
-    def _rival_quorum(self, backers: Set[int]) -> bool:
-        """Whether voters that were last seen at work under other server lines could go on without these."""
-        return any(2 * len(voters - backers) > len(voters) for voters in self.peer.other_lines.values())
+    def _rivals(self, backers: dict[int, Status]) -> frozenset[int]:
+        """Servers that could go on without these, as a majority under other lines that a backer has known.
+
+        With every voter present there is nobody left to wait for, so dead members can always be dropped.
+        """
+        if backers.keys() != self.peer.voters:
+            for status in backers.values():
+                for voters in status.promise.electorates - {self.peer.voters}:
+                    if 2 * len(others := voters.difference(backers)) > len(voters):
+                        return others
+        return frozenset()
 
     def _campaign(self) -> None:
         peer = self.peer
@@ -146,7 +153,8 @@ class Looking(Role):
         self.phase, self._candidate, self._votes = Phase.ELECTING, candidate, {}
         self._campaign_at_s = None
         self._result_by_s = peer.clock.monotonic_s() + peer.silence_limit_s
-        peer.save_promise(accepted_epoch=epoch)
+        electorates = peer.promise.electorates | peer.electorate_of(candidate)
+        peer.save_promise(accepted_epoch=epoch, electorates=electorates)
         peer.announce()
 
         def vote(_: object) -> None:

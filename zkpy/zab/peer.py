@@ -96,7 +96,6 @@ class QuorumPeer:
         self.contact_s = -math.inf  # No other leader had been elected by then.
         self.founder = self.membership.on_loopback
         self.unproven: set[int] = set()  # Members whose port answers, though there is no link to them.
-        self.other_lines: dict[int, frozenset[int]] = {}  # The voters of peers last seen at work with others.
         self.full = False
         self.diverged = False
         self.retiring = False
@@ -216,12 +215,11 @@ class QuorumPeer:
         latest = self.roster.latest
         if status.reconfigurable and status.version < latest.version and status.phase is Phase.LOOKING:
             self.send(sender, Introduce(latest.members))
-        # Kept while the link is down: a member being restarted may hold writes that we lack.
-        at_work = status.phase in (Phase.FOLLOWING, Phase.LEADING)
-        if at_work and status.voters != self.voters and not self.config.reconfig_enabled:
-            self.other_lines[sender] = status.voters
-        else:
-            self.other_lines.pop(sender, None)
+
+    def electorate_of(self, server_id: int) -> frozenset[frozenset[int]]:
+        """What a promise to that server must remember. With reconfig on, the log does."""
+        voters = self.voters if server_id == self.id else self.statuses[server_id].voters
+        return frozenset() if self.config.reconfig_enabled else frozenset({voters})
 
     def on_disk_done(self, lane: Lane, result: object, full: bool) -> None:
         if full != self.full:
@@ -313,7 +311,8 @@ class QuorumPeer:
         log.info("%s in epoch %d, at %#x", what, self.promise.accepted_epoch, self.log.committed)
         if self.promise.standing is Standing.DAMAGED:
             log.warning("Repaired from the ensemble's data; this server counts again")
-        self.save_promise(standing=Standing.WHOLE, lost_zxid=NO_ZXID)
+        electorates = self.electorate_of(role.leader_id if isinstance(role, Follower) else self.id)
+        self.save_promise(standing=Standing.WHOLE, lost_zxid=NO_ZXID, electorates=electorates)
         self._serving_since_s = self.clock.monotonic_s()
         self.on_contact(contact_s)
         self.machine.on_serving()

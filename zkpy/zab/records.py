@@ -44,3 +44,5 @@ class Promise(Struct, frozen=True):
     standing: Standing = Standing.EMPTY
     lost_zxid: int = NO_ZXID  # While damaged: the highest zxid that is known to have been synced.
     ensemble_id: bytes = b""
+    # With reconfig off: the voters of the last leader that it served, and of each candidate backed since.
+    electorates: frozenset[frozenset[int]] = frozenset()
