@@ -44,6 +44,7 @@ class Status(_Control, frozen=True, tag=1):
     reconfigurable: bool
     version: int  # Of the latest membership that it knows; 0 if that is only its config file's.
     voters: frozenset[int]
+    committed_version: int = 0  # Of the latest membership that it knows to be committed.
 
 
 class VoteRequest(_Control, frozen=True, tag=2):

@@ -216,6 +216,11 @@ class QuorumPeer:
         latest = self.roster.latest
         if status.reconfigurable and status.version < latest.version and status.phase is Phase.LOOKING:
             self.send(sender, Introduce(latest.members))
+        # A voter that knows of its removal will not lead, and backs no log shorter than its own. So those
+        # that are left must hear from it that they no longer need its vote.
+        learns = self.roster.changing and isinstance(self.role, Looking) and not self.diverged
+        if learns and status.committed_version == latest.version:
+            self.commit(latest.version)
         # Kept while the link is down: a member being restarted may hold writes that we lack.
         at_work = status.phase in (Phase.FOLLOWING, Phase.LEADING)
         if at_work and status.voters != self.voters and not self.config.reconfig_enabled:
@@ -356,6 +361,7 @@ class QuorumPeer:
             reconfigurable=self.config.reconfig_enabled,
             version=self.roster.latest.version if self.config.reconfig_enabled else 0,
             voters=self.voters,
+            committed_version=self.roster.committed_version if self.config.reconfig_enabled else 0,
         )
 
     def announce(self) -> None:

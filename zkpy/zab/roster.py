@@ -24,6 +24,11 @@ class Roster:
         return self._in_force[-1]
 
     @property
+    def committed_version(self) -> int:
+        """It can be above that of `committed`: a change in the log proves the commit of the one before."""
+        return self._in_force[0].version
+
+    @property
     def changing(self) -> bool:
         return bool(self._logged)
 
