@@ -5,6 +5,7 @@ re-attaches to any server. Its `Session` checks all that it is told.
 """
 
 import logging
+import math
 import struct
 from collections import deque
 
@@ -12,6 +13,7 @@ from tests.harness import protocol as wire
 from tests.sim import model
 from tests.sim.session import Call, Contact, Session
 from tests.sim.timeline import Violation
+from zkpy.replica.requests import UNSENT_BYTES_HIGH
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,7 @@ class Socket:
         self._arrival_s = [0.0, 0.0]
         self._connection = None
         self._closing = False
+        self._backed_up = False
         self._to_server(self._accept)
 
     @property
@@ -73,10 +76,27 @@ class Socket:
             return
         if connection.out:
             contact = Contact(self._process.peer, self._timeline.now_s)
+            if not self._backed_up and self._timeline.random.random() < self._client.cluster.slow_readers:
+                self._back_up()
             self._carry(1, self._client.on_data, self, b"".join(connection.out), contact)
-            self._process.replica.on_sent(connection, 0)
+            self._process.replica.on_sent(connection, UNSENT_BYTES_HIGH + 1 if self._backed_up else 0)
         if connection.closed:
             self.close_from_server()
+
+    def _back_up(self):
+        """As if the replies were large, and the client slow to collect them."""
+        timeline = self._timeline
+        self._backed_up = True
+        self._arrival_s[1] = max(self._arrival_s[1], timeline.now_s + timeline.spread(0.002, 0.1))
+        timeline.at(self._arrival_s[1], self._process.step, self._drain)
+
+    def _drain(self):
+        self._backed_up = False
+        if not self._closing:
+            self._client.cluster.ledger.coverage["requests held for a slow reader"] += (
+                self._connection.held is not None
+            )
+            self._process.replica.on_drained(self._connection)
 
     def close_from_server(self):
         self._closing = True
@@ -84,7 +104,8 @@ class Socket:
 
 
 class SimClient:
-    def __init__(self, cluster, timeout_s, servers=None):
+    def __init__(self, cluster, timeout_s, servers=None, accepts_read_only=False):
+        self.accepts_read_only = accepts_read_only
         self.cluster = cluster
         self.timeout_s = timeout_s
         self.servers = servers  # Those that it may use; None is all.
@@ -95,6 +116,7 @@ class SimClient:
         self.calls = deque()  # Unanswered.
         self._timeline = cluster.timeline
         self._xid = 0
+        self._dialled_zxid = 0  # The last one committed when it began to connect.
         self._sent_s = self._heard_s = 0.0
         self._connect()
 
@@ -143,6 +165,8 @@ class SimClient:
             log.info("Session %#x has lost %s", self.session.id, socket.server)
             self.disconnects += 1
             self.session.on_disconnected(self.calls)
+            if self.session.read_only:
+                self.session = None
         for call in self.calls:
             call.done = True
         self.calls = deque()
@@ -185,7 +209,9 @@ class SimClient:
             return
         self.socket = Socket(self, timeline.random.choice(servers))
         known = (session.id, session.password, session.zxid) if session else ()
-        self.socket.write(wire.buffer(wire.handshake(int(self.timeout_s * 1000), *known)))
+        handshake = wire.handshake(int(self.timeout_s * 1000), *known, read_only=self.accepts_read_only)
+        self.socket.write(wire.buffer(handshake))
+        self._dialled_zxid = self.cluster.ledger.last_zxid
         self._sent_s = self._heard_s = timeline.now_s
         timeline.after(self.timeout_s / 3, self._wake, self.socket)
 
@@ -219,13 +245,21 @@ class SimClient:
         ledger = self.cluster.ledger
         _, timeout_ms, session_id = frame.unpack(">iiq")
         if not timeout_ms:
-            if self.session.id not in ledger.closed:
+            # A session that is still local may be lost at any time.
+            if ledger.sessions.get(self.session.id, math.inf) <= self._dialled_zxid or (
+                self.session.id not in ledger.closed and not self.session.began_local
+            ):
                 raise Violation("no early expiry", f"{self.session.id:#x} is open, but said to have expired")
             self.session = None
             self.hang_up()
             return
+        password, (read_only,) = frame.buffer(), frame.unpack("?")
+        if read_only and not self.accepts_read_only:
+            raise Violation("read-only mode", f"{session_id:#x} did not ask for a read-only server")
         if self.session is None:
-            self.session = Session(ledger, session_id, frame.buffer(), timeout_ms / 1000)
+            config = self.socket.server.config
+            local = config.local_sessions_enabled and not config.standalone
+            self.session = Session(ledger, session_id, password, timeout_ms / 1000, local, read_only)
             ledger.holders[session_id] = self.session
         log.info("Session %#x is on %s", session_id, self.socket.server)
         if (restore := self.session.on_attached(self._sent_s, contact)) is not None:

@@ -32,13 +32,16 @@ SETTINGS = {
 }
 
 
+RECONFIG = {"reconfig_enabled": True, "standalone_enabled": False, "skip_acl": True}
+
+
+def _line_of(server_id, observer, loopback):
+    address = Address(f"{127 if loopback else 10}.0.0.{server_id}", 2888, 3888)
+    return Member(server_id, (address,), observer, "0.0.0.0", 2181)
+
+
 def membership_of(voters, observers=0, loopback=False):
-    return Membership(
-        tuple(
-            Member(i, (Address(f"{127 if loopback else 10}.0.0.{i}", 2888, 3888),), observer=i > voters)
-            for i in range(1, voters + observers + 1)
-        )
-    )
+    return Membership(tuple(_line_of(i, i > voters, loopback) for i in range(1, voters + observers + 1)))
 
 
 class SimCluster:
@@ -49,6 +52,8 @@ class SimCluster:
         *,
         observers=0,
         loopback=False,
+        regroup=None,
+        slow_readers=0.0,
         bounds=SMALL_BOUNDS,
         storage=None,
         heartbeat_s=None,
@@ -56,7 +61,15 @@ class SimCluster:
         disk_delay_s=0.002,
         **settings,
     ):
-        """`heartbeat_s` overrides the core's own, since idle heartbeats are most of what a run costs."""
+        """`heartbeat_s` overrides the core's own, since idle heartbeats are most of what a run costs.
+
+        `regroup` makes a membership of the members. `slow_readers` is the share of sends that back up.
+        """
+        membership = membership_of(voters, observers, loopback)
+        membership = regroup(membership.members) if regroup else membership
+        self.slow_readers = slow_readers
+        self.reconfigurable = settings.get("reconfig_enabled", False)
+        self._loopback = loopback
         self.timeline = Timeline(seed)
         self.bounds = bounds
         self.storage_settings = storage or small_settings()
@@ -66,9 +79,8 @@ class SimCluster:
         self.clients = []
         self.running = None  # The server whose code is running, for log lines.
         self.network = Network(self.timeline, self.servers, latency_s)
-        self.ledger = Ledger(self.timeline, self.servers)
+        self.ledger = Ledger(self.timeline, self.servers, membership)
         self._settings = SETTINGS | settings
-        membership = membership_of(voters, observers, loopback)
         for member in membership.members:
             self.add_server(member.id, membership)
 
@@ -77,15 +89,23 @@ class SimCluster:
         config = Config(
             data_dir=self.storage_settings.data_dir,
             server_id=server_id,
-            standalone=len(membership.members) == 1,
+            standalone=len(membership.members) == 1 and not self.reconfigurable,
             membership=membership,
             **self._settings,
         )
         self.servers[server_id] = server = SimServer(self, config)
         return server
 
-    def add_client(self, servers=None, timeout_s=30.0):
-        self.clients.append(client := SimClient(self, timeout_s, servers))
+    def line_of(self, server_id, observer=False):
+        return _line_of(server_id, observer, self._loopback)
+
+    def add_joiner(self, observer=False):
+        """Its file lists the current members and itself. It has yet to be started."""
+        line = self.line_of(max(self.servers) + 1, observer)
+        return self.add_server(line.id, Membership((*self.ledger.membership.members, line)))
+
+    def add_client(self, servers=None, timeout_s=30.0, accepts_read_only=False):
+        self.clients.append(client := SimClient(self, timeout_s, servers, accepts_read_only))
         return client
 
     def client(self, *servers, timeout_s=30.0):
@@ -99,6 +119,25 @@ class SimCluster:
         """The serving leader of the latest epoch, if there is one."""
         leaders = [server for server in self.servers.values() if server.leading and server.serving]
         return max(leaders, key=lambda server: server.peer.promise.accepted_epoch, default=None)
+
+    @property
+    def members(self):
+        if not self.reconfigurable:
+            return self.others()
+        return [self.servers[member.id] for member in self.ledger.membership.members]
+
+    def may_reconfigure(self):
+        """Whether some request or logged change could still alter the membership."""
+        if not self.reconfigurable:
+            return False
+        return any(
+            type(call.op) is model.Reconfig for client in self.clients for call in client.calls
+        ) or any(
+            server.peer.roster.changing or server.replica.origin.pending_bytes or not server.serving
+            if server.process
+            else not server.scrapped
+            for server in self.others()
+        )
 
     def others(self, *servers):
         return [server for server in self.servers.values() if server not in servers]
@@ -118,12 +157,12 @@ class SimCluster:
         return self.leader
 
     def settle(self):
-        """Runs until every server that is up serves, and has applied and synced the whole history."""
+        """Runs until every member that is up serves, and has applied and synced the whole history."""
         self.run_until(self._settled)
 
     def _settled(self):
         zxid = self.ledger.last_zxid
-        for server in self.servers.values():
+        for server in self.members:
             if server.process:
                 peer = server.process.peer
                 history = peer.log
@@ -138,7 +177,8 @@ class SimCluster:
     def describe(self):
         return "; ".join(
             f"{server}: {server.peer.role.phase.name.lower()}{', serving' if server.serving else ''}, "
-            f"{server.peer.promise}, log {server.peer.log.committed:#x}..{server.peer.log.last_zxid:#x}"
+            f"{server.peer.promise}, log {server.peer.log.committed:#x}..{server.peer.log.last_zxid:#x}, "
+            f"voters {sorted(server.peer.voters)}"
             if server.process
             else f"{server}: down ({server.failure})"
             for server in self.servers.values()
@@ -200,7 +240,7 @@ class SimCluster:
 
     def _leftovers(self):
         found = {"calls": sum(len(client.calls) for client in self.clients)}
-        for server in self.servers.values():
+        for server in self.members:
             replica = server.replica
             history, connections = replica.peer.log, replica.connections.all
             watched = sum(len(paths) for t in replica.state.watches.tables for paths in t.by_watcher.values())
@@ -223,13 +263,25 @@ class SimCluster:
     def check_replicas(self):
         if not self.timeline.run(PATIENCE_S, lambda: self._settled() and self._alike()):
             raise Violation("equal replicas", f"the trees differ; {self.describe()}")
-        for server in self.servers.values():
+        for server in self.members:
             self.ledger.check_state(server, server.replica.state)
+            if self.reconfigurable:
+                self._check_membership(server)
             if is_corrupt(server.replica.state) and not self.ledger.coverage[SPREAD]:
                 raise Violation("equal replicas", "the replicas have agreed on the corrupt state")
 
+    def _check_membership(self, server):
+        roster, membership = server.peer.roster, self.ledger.membership
+        if roster.changing:
+            raise Violation("no change left pending", f"{server} still has {roster.latest.lines()}")
+        ours, first = (each.replica.state.znodes[CONFIG_PATH] for each in (server, self.members[0]))
+        if roster.committed != membership or ours.data[4:].decode() != membership.text():
+            raise Violation("one membership", f"{server} has {roster.committed} and shows {ours.data}")
+        if ours.stat != first.stat:
+            raise Violation("one membership", f"{server} shows another Stat for the config")
+
     def _alike(self):
-        servers = self.others()
+        servers = self.members
         corrupt = {server.id for server in servers if is_corrupt(server.replica.state)}
         is_quorum = servers[0].peer.is_quorum
         if self.ledger.coverage[SPREAD] and not (

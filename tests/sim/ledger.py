@@ -13,8 +13,9 @@ from tests.sim import model
 from tests.sim.timeline import Violation
 from zkpy.replica.submissions import decode_outcomes
 from zkpy.state import txns
-from zkpy.state.records import EPHEMERAL, QUOTA_PATH
+from zkpy.state.records import CONFIG_PATH, EPHEMERAL, QUOTA_PATH
 from zkpy.zab import jobs
+from zkpy.zab.decree import decree_in
 from zkpy.zab.records import NO_ZXID, Standing, epoch_of
 
 # An audit is a vote, so a wrong state can win it if a snapshot has copied it before it was found out.
@@ -45,7 +46,11 @@ def _op_of(txn):
 
 
 class Ledger:
-    def __init__(self, timeline, servers):
+    def __init__(self, timeline, servers, membership):
+        self.membership = membership  # The last to be committed.
+        self.replaced = {}  # By the zxid of each change: the memberships before and after it.
+        self.proposed = {membership: None}  # Every membership that a leader has logged.
+        self.local_sessions = set()  # Those that a server has granted alone, and that have no zxid yet.
         self.coverage = Counter()
         self.last_zxid = NO_ZXID
         self.trees = {0: model.empty_tree()}  # After each zxid.
@@ -75,6 +80,12 @@ class Ledger:
                 raise Violation("a leader holds every commit", f"server {peer.id} leads without {zxid:#x}")
         elif first is not peer.role:
             raise Violation("one leader per epoch", f"servers {first.peer.id} and {peer.id} led {epoch}")
+
+    def on_roster_changed(self, peer):
+        logged = [d.membership for batch in peer.log.tail if (d := decree_in(batch)) and d.membership]
+        self.proposed |= dict.fromkeys(logged)
+        if len(open_ := [each.version for each in logged if each.version > self.last_zxid]) > 1:
+            raise Violation("one change at a time", f"server {peer.id} has logged {list(map(hex, open_))}")
 
     def on_stored(self, server, job, result):
         kind, coverage = type(job), self.coverage
@@ -109,21 +120,41 @@ class Ledger:
         self.coverage["snapshots taken"] += counters.snapshots_taken
         self.coverage["divergences caught"] += counters.digest_mismatches
 
-    def on_applied(self, server, batch):
+    def on_applied(self, server, batch, membership):
+        """`membership` is the one that the batch brings, if any."""
         known = self._batches.get(batch.previous)
         if known is None and batch.previous == self.last_zxid:
-            self._check_safe(server, batch)
+            self._check_safe(server, batch, membership)
             self._record(server, batch)
+            if membership:
+                self._record_membership(server, membership)
         elif known != batch:
             was = f"{known.zxid:#x} was committed there" if known else "no batch ends there"
             raise Violation(
                 "one history", f"{server} applies {batch.zxid:#x} after {batch.previous:#x}, but {was}"
             )
 
-    def _check_safe(self, server, batch):
+    def _record_membership(self, server, membership):
+        old, self.membership = self.membership, membership
+        self.replaced[membership.version] = old, membership
+        self.events.append((membership.version, model.DATA_CHANGED, CONFIG_PATH.decode()))
+        if old.version:
+            self.coverage["reconfigs"] += 1
+            self.coverage["reconfigs that add a voter"] += bool(membership.voters - old.voters)
+            self.coverage["reconfigs that unseat the leader"] += server.id not in membership.voters
+            self.coverage["reconfigs to groups"] += bool(membership.groups)
+            self.coverage["reconfigs from one voter to several"] += (
+                len(old.voters) == 1 < len(membership.voters)
+            )
+            self.coverage["reconfigs finished by a later leader"] += not server.serving
+
+    def _check_safe(self, server, batch, membership):
         """Finds at once what only an unlucky crash would otherwise turn into a loss."""
-        is_quorum, holders = server.peer.is_quorum, self._synced[batch.zxid]
-        if not is_quorum(holders):
+        is_quorum = (
+            self.membership if server.config.reconfig_enabled else server.config.membership
+        ).is_quorum
+        holders = self._synced[batch.zxid]
+        if not is_quorum(holders) or (membership and not membership.is_quorum(holders)):
             raise Violation("synced by a quorum", f"{server} applies {batch.zxid:#x}, held by {holders}")
         for rival in self._servers.values():
             if rival.id not in holders and rival.last_synced > batch.zxid and rival.whole:
@@ -159,10 +190,12 @@ class Ledger:
                 raise Violation("a closed session stays closed", f"{session_id:#x} at {zxid:#x}")
             self.coverage["re-attaches"] += session_id in self.sessions
             self.sessions.setdefault(session_id, zxid)
+            self.coverage["local sessions upgraded"] += session_id in self.local_sessions
+            self.local_sessions.discard(session_id)
         op = _op_of(txn)
         if op is None:
             return
-        if session_id not in self.sessions:
+        if session_id not in self.sessions and session_id not in self.local_sessions:
             raise Violation("a closed session stays closed", f"{session_id:#x} writes at {zxid:#x}")
         self._tree = dict(self._tree)
         try:

@@ -7,10 +7,11 @@ recursive watch would hear to `events`, and returns the reply's value. A read's 
 from typing import NamedTuple
 
 from tests.harness import protocol as wire
+from zkpy.config.membership import Membership
 
 CREATED, DELETED, DATA_CHANGED, CHILDREN_CHANGED = 1, 2, 3, 4
 NO_NODE, BAD_VERSION, EPHEMERAL_PARENT, NODE_EXISTS, NOT_EMPTY = -101, -103, -108, -110, -111
-UNIMPLEMENTED, NOT_READ_ONLY = -6, -119
+UNIMPLEMENTED, RECONFIG_IN_PROGRESS, NOT_READ_ONLY = -6, -14, -119
 
 
 class Refusal(Exception):
@@ -187,6 +188,23 @@ class GetChildren(NamedTuple):
         _find(tree, self.path)
         names = [path.rpartition("/")[2] for path in tree if path != "/" and parent_of(path) == self.path]
         return sorted([*names, "zookeeper"] if self.path == "/" else names)
+
+
+class Reconfig(NamedTuple):
+    joining: tuple = ()
+    leaving: tuple = ()
+    whole: Membership | None = None
+    from_config: int = -1
+
+    def request(self):
+        joining = ",".join(member.text() for member in self.joining)
+        whole = ",".join(self.whole.lines()) if self.whole else None
+        return wire.reconfig(joining, ",".join(map(str, self.leaving)), whole, self.from_config)
+
+    def applied_to(self, membership):
+        members = {member.id: member for member in membership.members if member.id not in self.leaving}
+        members |= {member.id: member for member in self.joining}
+        return self.whole or Membership(tuple(members[i] for i in sorted(members)))
 
 
 class Raw(NamedTuple):

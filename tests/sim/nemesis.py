@@ -1,7 +1,7 @@
 """Random faults, each of which ends by itself after a random time.
 
-They stay within the fault model: at most half of the voters lack data at once, and bytes are damaged only
-below an offset that is recorded as synced, since damage beyond it cannot be told from a torn write.
+They stay within the fault model: the voters that lack data are never a quorum, and bytes are damaged
+only below an offset that is recorded as synced, since damage beyond it cannot be told from a torn write.
 """
 
 import logging
@@ -119,11 +119,12 @@ class Nemesis:
     # Data.
 
     def _may_lose_data(self, server):
-        servers, voters = self._cluster.others(server), server.config.membership.voters
-        hurt = sum(not other.whole or other.suspect for other in servers if other.id in voters)
-        if any(other.suspect for other in self._cluster.others()):
+        cluster = self._cluster
+        if any(other.suspect for other in cluster.others()):
             return False
-        return hurt + (server.id in voters) <= len(voters) // 2
+        hurt = {server.id, *(other.id for other in cluster.others() if not other.whole)}
+        # A server that lags, or whose file is stale, may go by any membership that there has been.
+        return not any(membership.is_quorum(hurt) for membership in cluster.ledger.proposed)
 
     def wipe(self, server):
         if not self._may_lose_data(server):
@@ -137,7 +138,8 @@ class Nemesis:
         random, disk = self._random, server.disk
         newest, vouched = server.process.vouched_offset()
         older = set(server.files("log.")) - {newest}
-        if random.random() < 0.8:
+        # Damage that nobody has noticed could be in all that a later reconfig leaves of the voters.
+        if random.random() < 0.8 or self._cluster.reconfigurable:
             random.choice((self.kill, self.crash))(server)
         server.tampered = True
         for path in random.sample(disk.paths(), random.choice((1, 1, 3))):
@@ -158,10 +160,13 @@ class Nemesis:
                 disk.delete(path)
 
     def corrupt(self, server):
-        servers = self._cluster.others()
-        if len(server.config.membership.voters) < 3:
+        cluster = self._cluster
+        membership = cluster.ledger.membership
+        if server not in cluster.members or cluster.may_reconfigure():
             return False
-        if not all(other.whole and other.serving and not other.suspect for other in servers):
+        if not membership.is_quorum(membership.voters - {server.id}):
+            return False
+        if not all(other.whole and other.serving and not other.suspect for other in cluster.members):
             return False
         server.corrupt_state()
 
@@ -237,4 +242,4 @@ class Nemesis:
     def lose_client(self, _):
         client = self._random.choice([client for client in self._cluster.clients if client.active])
         client.vanish()
-        self._cluster.add_client(timeout_s=client.timeout_s)
+        self._cluster.add_client(None, client.timeout_s, client.accepts_read_only)

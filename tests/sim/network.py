@@ -126,8 +126,8 @@ class Network:
                 if (
                     called.id < caller.id
                     and called.id not in caller.links
-                    and caller.peer.membership.member(called.id)
-                    and called.peer.membership.member(caller.id)
+                    and called.id in caller.peer.roster.contacts
+                    and caller.id in called.peer.roster.contacts
                     and self.blocked.isdisjoint(both_ways([caller.id], [called.id]))
                 ):
                     near, far = End(self, caller, called.id), End(self, called, caller.id)

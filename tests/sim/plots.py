@@ -32,6 +32,19 @@ class Plots:
             cluster.run(self._random.choice((0.01, 0.05, 1.5)) * self._random.random())
             plot(leader, self._random.choice(others))
 
+    def depose_amid_change(self, admin):
+        """The leader logs a change that few or none of the others get."""
+        cluster, random = self._cluster, self._random
+        if leader := cluster.leader:
+            others = cluster.others(leader)
+            cluster.cut([leader], random.sample(others, max(0, len(others) - random.randrange(2))))
+            admin.act(through=leader)
+            cluster.run(0.05)
+            self._unseat(leader)
+            self._busy(2, 1, but=leader)
+            admin.act()
+            self._nemesis.later(self._network.heal)
+
     def _busy(self, bursts, duration_s, but=None):
         self._workload.bursts(bursts, duration_s, but)
         self._cluster.run(duration_s)

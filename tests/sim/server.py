@@ -4,8 +4,11 @@ import errno
 import logging
 from random import Random
 
+from msgspec.structs import replace
+
 from tests.sim.disk import SimCrash, SimDisk
 from tests.sim.ledger import SPREAD, is_corrupt
+from tests.sim.network import both_ways
 from zkpy.replica.replica import Replica
 from zkpy.state.records import QUOTA_PATH
 from zkpy.storage.errors import DamageError, DiskFullError
@@ -32,7 +35,9 @@ class _Replica(Replica):
         super().__init__(*arguments)
 
     def apply(self, batch):
-        self._ledger.on_applied(self._server, batch)
+        membership = self.peer.membership
+        brings_it = membership.version == batch.zxid > 0
+        self._ledger.on_applied(self._server, batch, membership if brings_it else None)
         super().apply(batch)
 
     def adopt(self, state):
@@ -63,6 +68,8 @@ class SimServer:
         self.tampered = False  # Its files have been harmed since the last start.
         self.disk_may_fail = False
         self.suspect = False  # Its state has been corrupted at some time.
+        self.rewrites_config = True  # Else its config file is read-only.
+        self.scrapped = False
 
     def __repr__(self):
         return f"server {self.id}"
@@ -91,8 +98,20 @@ class SimServer:
     def whole(self):
         return self.promise.standing is Standing.WHOLE and not self.tampered
 
+    @property
+    def knows_membership(self):
+        """Whether its disk has the last membership as committed."""
+        if not (self.serving and self.whole):
+            return False
+        sealed_zxid = self.peer.log._sealed or NO_ZXID
+        return sealed_zxid >= self.cluster.ledger.membership.version and not self.peer.log_lane.queue
+
+    def scrap(self):
+        self.kill()
+        self.scrapped, self.supervised = True, False
+
     def start(self):
-        if self.process is None:
+        if self.process is None and not self.scrapped:
             log.info("Starting %s", self)
             self.failure = None
             self.process = Process(self)
@@ -217,6 +236,7 @@ class Process:
         self._appended_at = None, 0  # The file and offset that the last append records as synced.
         self._flush_due = False
         self._awaited = None
+        self._roster_revision = 0
 
     def start(self):
         server, peer, ledger = self._server, self.peer, self._cluster.ledger
@@ -233,6 +253,9 @@ class Process:
         peer.recover(promise, zxid, chunks, batches, committed)
         self.step(self.replica.start)
         self.step(self._tick)
+        if peer.founder and peer.promise.standing is Standing.EMPTY:
+            peer.unproven = peer.roster.contacts.keys() - {self.id}
+            self._timeline.after(self._cluster.network.latency_s, self.step, self._watch_for_members)
         self._cluster.network.redial()
 
     def end(self, closing_sockets):
@@ -321,6 +344,8 @@ class Process:
             outbox, peer.outbox = peer.outbox, {}
             for server_id, messages in outbox.items():
                 self.links[server_id].send(messages)
+        if peer.roster.revision != self._roster_revision:
+            self._follow_roster()
         connections = replica.connections
         while connections.ready:
             ready, connections.ready = connections.ready, {}
@@ -339,7 +364,31 @@ class Process:
         self._timeline.after(self.peer.heartbeat_s, self.step, self._tick)
         self.replica.tick()
 
+    def _follow_roster(self):
+        roster = self.peer.roster
+        self._roster_revision = roster.revision
+        self._cluster.ledger.on_roster_changed(self.peer)
+        self._cluster.network.redial()
+        if roster.committed.version and roster.committed.member(self.id) and self._server.rewrites_config:
+            self._timeline.after(self._timeline.spread(0.0001, 1), self.step, self._record, roster.committed)
+
+    def _record(self, membership):
+        server = self._server
+        if membership.version > server.config.membership.version:
+            server.config = replace(server.config, membership=membership)
+
     # Links.
+
+    def _watch_for_members(self):
+        peer, cluster = self.peer, self._cluster
+        if peer.promise.standing is Standing.EMPTY:
+            peer.unproven = {
+                i
+                for i in peer.roster.contacts.keys() - self.links.keys() - {self.id}
+                if cluster.servers[i].process
+                and cluster.network.blocked.isdisjoint(both_ways([self.id], [i]))
+            }
+            self._timeline.after(0.25, self.step, self._watch_for_members)
 
     def open_link(self, end):
         if self.stopping:

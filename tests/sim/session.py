@@ -67,7 +67,10 @@ def _stamp(tree, kind, path):
 
 
 class Session:
-    def __init__(self, ledger, session_id, password, timeout_s):
+    def __init__(self, ledger, session_id, password, timeout_s, local, read_only):
+        self.began_local, self.read_only = local or read_only, read_only
+        if local and not read_only:
+            ledger.local_sessions.add(session_id)
         self.id, self.password, self.timeout_s = session_id, password, timeout_s
         self.connected = False
         self.zxid = 0  # Of the last reply.
@@ -92,7 +95,8 @@ class Session:
 
     def on_attached(self, sent_s, contact):
         """Returns the request that restores its watches, if it has any."""
-        if self.id not in self._ledger.sessions and not self._in_doubt:
+        local = self.read_only or self.id in self._ledger.local_sessions
+        if not (local or self.id in self._ledger.sessions or self._in_doubt):
             raise Violation("the holder hears first", f"{self.id:#x} is granted, but is not open")
         self.connected, self.touched_s, self.contact = True, sent_s, contact
         for call in self._in_doubt:
@@ -153,6 +157,16 @@ class Session:
             if op.watch and (not call.err or kind is model.Exists):
                 key = _CHILD if kind is model.GetChildren else _DATA, op.path
                 self._watches[key] = _stamp(tree, *key)
+        elif kind is model.CloseSession and self.began_local and self.id not in self._ledger.closed:
+            if self.id in self._ledger.sessions:
+                raise Violation("linearizable writes", f"{call} has left its upgraded session open")
+        elif self.read_only and (kind in (*model.WRITES, model.Reconfig) or op is model.SYNC):
+            call.void = "it was refused"
+            self._ledger.coverage["writes refused in read-only mode"] += 1
+            if call.err != model.NOT_READ_ONLY or call.committed:
+                raise Violation("read-only mode", f"{call} ends with {call.err}")
+        elif kind is model.Reconfig:
+            self._check_reconfig(call)
         elif kind in model.WRITES:
             self._check_write(call, tree)
         elif op is model.SYNC:
@@ -171,6 +185,20 @@ class Session:
             for event in self._ledger.events[self._next_event : self._next_event + 1]:
                 if event[0] <= zxid:
                     raise Violation("no lost watch", f"{self.id:#x} sees {zxid:#x}, unaware of {event}")
+
+    def _check_reconfig(self, call):
+        ledger, op = self._ledger, call.op
+        old, new = ledger.replaced.get(call.zxid, (None, None))
+        if ledger.writers.get(call.zxid) != self.id or bool(call.err) == bool(new):
+            raise Violation("linearizable reconfig", f"{call} ends with {call.err} at {call.zxid:#x}")
+        if call.err:
+            ledger.coverage[f"reconfigs refused with {call.err}"] += 1
+        elif (
+            op.from_config not in (-1, old.version)
+            or new.lines() != op.applied_to(old).lines()
+            or call.value[0].decode() != new.text()
+        ):
+            raise Violation("linearizable reconfig", f"{call} made {new} of {old}, and shows {call.value}")
 
     def _check_write(self, call, tree):
         ledger, zxid = self._ledger, call.zxid

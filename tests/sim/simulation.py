@@ -1,8 +1,10 @@
 """One random run: a seed chooses the ensemble, its sizes, the requests and the faults."""
 
+from functools import partial
 from random import Random
 
-from tests.sim.cluster import SimCluster
+from tests.sim.admin import Admin, grouped
+from tests.sim.cluster import RECONFIG, SimCluster
 from tests.sim.disk import small_settings
 from tests.sim.nemesis import Nemesis
 from tests.sim.plots import Plots
@@ -44,32 +46,44 @@ class Simulation:
             latency_s=choice((0.0003, 0.001, 0.004)),
             disk_delay_s=choice((0.0003, 0.002, 0.008)),
             global_outstanding_limit=choice((3, 1000, 1000)),
+            regroup=partial(grouped, random=random) if random.random() < 0.1 else None,
+            slow_readers=choice((0, 0, 0, 0.2)),
+            read_only_mode_enabled=(read_only := random.random() < 0.15),
+            local_sessions_enabled=random.random() < 0.15,
+            local_sessions_upgrading_enabled=True,
+            **(RECONFIG if random.random() < 0.25 else {}),
         )
         self._timeline = self.cluster.timeline
         self._random = self._timeline.random
         self._workload = Workload(self.cluster)
         self._nemesis = Nemesis(self.cluster)
+        self._admin = Admin(self.cluster)
+        self._plots = Plots(self.cluster, self._nemesis, self._workload)
+        self._read_only = read_only
 
     def run(self):
         """Raises at the first broken promise. Returns counts of what the run has been through."""
         cluster, random = self.cluster, self._random
         for server in cluster.others():
             server.supervised = True
+            server.rewrites_config = random.random() < 0.7
         cluster.start()
         for timeout_s in (
             _SHORT_TIMEOUT_S,
             _LONG_TIMEOUT_S,
             random.choice((_SHORT_TIMEOUT_S, _LONG_TIMEOUT_S)),
         ):
-            cluster.add_client(timeout_s=timeout_s)
+            cluster.add_client(None, timeout_s, self._read_only and random.random() < 0.7)
         if random.random() < 0.9:  # Else the faults meet an ensemble that is still forming.
             cluster.run_until(lambda: all(client.connected for client in cluster.clients))
         if random.random() < 0.7:
-            Plots(cluster, self._nemesis, self._workload).run_one()
+            self._plots.run_one()
         for _ in range(random.randint(4, 14)):
             self._episode()
         self._nemesis.end()
         cluster.heal()
+        if cluster.reconfigurable:
+            self._admin.keep_rescuing()
         roll = random.random()
         if roll < 0.15:
             self._lose_leader_unnoticed()
@@ -85,6 +99,8 @@ class Simulation:
     def _episode(self):
         """A fault in the thick of requests, and then more requests while it lasts."""
         random = self._random
+        if self.cluster.reconfigurable:
+            self._reconfigure()
         self._workload.bursts(random.choice((2, 3, 3, 10)), 0.01)
         self.cluster.run(0.012 * random.random())
         self._nemesis.strike()
@@ -93,6 +109,18 @@ class Simulation:
         duration_s = random.choice((0.03, 0.3, 3, 6)) * (0.3 + random.random())
         self._workload.bursts(2, duration_s)
         self.cluster.run(duration_s)
+
+    def _reconfigure(self):
+        cluster, random = self.cluster, self._random
+        if random.random() < 0.6:  # Else too few requests would find a leader.
+            self._timeline.run(
+                5, lambda: cluster.leader and any(client.connected for client in cluster.clients)
+            )
+        if random.random() < 0.15:
+            self._plots.depose_amid_change(self._admin)
+        else:
+            self._admin.act()
+            cluster.run(random.choice((0, 0, 0.05, 1.5)) * random.random())
 
     def _calm(self):
         """Waits until the last of the faults can have no more effect."""
@@ -114,7 +142,10 @@ class Simulation:
         kept = {
             client: client.socket
             for client in cluster.clients
-            if client.connected and client.timeout_s == _LONG_TIMEOUT_S and client.socket.server is not leader
+            if client.connected
+            and client.timeout_s == _LONG_TIMEOUT_S
+            and client.socket.server is not leader
+            and client.socket.server in cluster.members
         }
         calls = [call for client in kept for call in client.send(*self._workload.ops(client))]
         cluster.run(0.01 * self._random.random())
@@ -128,8 +159,10 @@ class Simulation:
 
     def _serve_with_a_crippled_minority(self):
         cluster, random = self.cluster, self._random
+        if cluster.reconfigurable:
+            self._calm()  # Who is a minority must not change.
         cluster.check_replicas()
-        healthy = cluster.others()
+        healthy = cluster.members
         for victim in (cluster.leader, *random.sample(healthy, len(healthy)))[random.randrange(2) :]:
             if victim in healthy and victim.peer.is_quorum({server.id for server in healthy} - {victim.id}):
                 healthy.remove(victim)

@@ -18,12 +18,20 @@ _RARE_PATHS = (
     "expiries",
     "jobs cut short",
     "log reads for catch-up",
+    "local sessions upgraded",
+    "reconfigs finished by a later leader",
+    "reconfigs from one voter to several",
+    "reconfigs refused with -14",
+    "reconfigs that unseat the leader",
+    "reconfigs to groups",
     "repairs",
+    "requests held for a slow reader",
     "resends",
     "snapshots installed",
     "stops on a disk error",
     "truncations",
     "writes refused for space",
+    "writes refused in read-only mode",
 )
 
 

@@ -36,6 +36,12 @@ class LocalSessions:
         self.sessions[session.id] = session
         self._expiry.open(session, self._replica.clock.monotonic_s())
 
+    def has_writes_under_way(self, session_id: int) -> bool:
+        """No transaction fences a local session's old connection, so a re-attach must wait for these."""
+        return session_id in self.sessions and any(
+            pending.submission.caller.session_id == session_id for pending in self._replica.origin.pending
+        )
+
     def forget(self, session_id: int) -> bool:
         self._expiry.close(session_id)
         return self.sessions.pop(session_id, None) is not None
