@@ -28,6 +28,12 @@ def is_corrupt(state):
     return len(state.znodes[QUOTA_PATH].data) > 4
 
 
+def _memberships_in_tail(peer):
+    return [
+        decree.membership for batch in peer.log.tail if (decree := decree_in(batch)) and decree.membership
+    ]
+
+
 def _op_of(txn):
     """The write that has this transaction's effect."""
     match txn:
@@ -81,8 +87,13 @@ class Ledger:
         elif first is not peer.role:
             raise Violation("one leader per epoch", f"servers {first.peer.id} and {peer.id} led {epoch}")
 
+    def _check_cut(self, peer):
+        roster = peer.roster
+        if roster.changing and roster.latest not in _memberships_in_tail(peer):
+            raise Violation("a cut undoes its change", f"server {peer.id} goes by {roster.latest.lines()}")
+
     def on_roster_changed(self, peer):
-        logged = [d.membership for batch in peer.log.tail if (d := decree_in(batch)) and d.membership]
+        logged = _memberships_in_tail(peer)
         self.proposed |= dict.fromkeys(logged)
         if len(open_ := [each.version for each in logged if each.version > self.last_zxid]) > 1:
             raise Violation("one change at a time", f"server {peer.id} has logged {list(map(hex, open_))}")
@@ -96,6 +107,7 @@ class Ledger:
                 coverage["repairs"] += 1
             server.promise = job.promise
         elif kind in (jobs.Truncate, jobs.Install):
+            self._check_cut(server.peer)
             server.last_synced = job.zxid
             coverage["truncations" if kind is jobs.Truncate else "snapshots installed"] += 1
         elif kind is jobs.ReadLog and result:

@@ -7,11 +7,14 @@ from tests.sim.timeline import Violation
 from zkpy.state.watches import Watches
 from zkpy.zab.leader import Leader
 from zkpy.zab.log import Log
+from zkpy.zab.roster import Roster
 
 _BREAKS = {
     "synced by a quorum": (Log, "append", lambda append: lambda log, batch: _vouch(append, log, batch)),
     "no lost watch": (Watches, "fire", lambda _: lambda *_: None),
     "equal replicas": (Leader, "_audit", lambda _: lambda _: None),
+    "one change at a time": (Roster, "changing", lambda _: False),
+    "a cut undoes its change": (Roster, "on_cut", lambda _: lambda *_: None),
 }
 
 

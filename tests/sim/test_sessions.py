@@ -100,3 +100,16 @@ def test_a_session_does_not_expire_while_the_report_of_its_last_request_is_late(
     cluster.run_until(lambda: cluster.ledger.closed)
     assert cluster.timeline.now_s >= blocked_s - b.peer.heartbeat_s + 3
     cluster.verify()
+
+
+def test_requests_held_for_a_slow_reader_go_on_when_it_has_drained():
+    cluster, _, b, _ = ensemble(slow_readers=1.0)
+    client = cluster.client(b)
+    calls = []
+    for _ in range(20):
+        calls += client.send(model.GetChildren("/"))
+        cluster.run(0.002)
+    cluster.run_until(lambda: calls[-1].done, within_s=2)
+    assert {call.err for call in calls} == {0}
+    assert cluster.ledger.coverage["requests held for a slow reader"]
+    cluster.verify()
