@@ -133,3 +133,11 @@ def test_a_replica_whose_state_goes_wrong_is_found_out_and_resyncs(victim):
     assert servers[victim].peer.counters.digest_mismatches == 1
     cluster.verify()
     assert cluster.ledger.coverage["snapshots installed"] == 1
+
+
+def test_a_winner_that_nobody_can_join_lets_another_try():
+    cluster, a, b, *rest = ensemble(5)
+    cluster.network.block(one_way([server.id for server in rest], [b.id], [DATA]))
+    a.kill()
+    cluster.run_until_leader(rest, within_s=10)
+    cluster.verify()

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _rank(server_id: int, status: Status) -> tuple[bool, int, bool, int]:
-    return status.promise.standing is Standing.WHOLE, status.last_zxid, not status.full, server_id
+def _rank(server_id: int, status: Status) -> tuple[bool, int, int, bool, int]:
+    """Who asks first. A server that gets votes but no followers would otherwise win for ever."""
+    whole = status.promise.standing is Standing.WHOLE
+    return whole, -status.failed_terms, status.last_zxid, not status.full, server_id
 
 
 def _has_data(status: Status) -> bool:

@@ -106,6 +106,7 @@ class QuorumPeer:
         self._serving_since_s = math.inf
         self._ticked_s = self._disk_moved_s = clock.monotonic_s()
         self._was_late = False
+        self._failed_terms = 0
         self._disk_jobs = 0
         self._resume_at_s = self._space_retry_s = 0.0
         self._last_zxid_at_tick = NO_ZXID
@@ -295,6 +296,7 @@ class QuorumPeer:
         log.info("Looking for a leader: %s", reason)
         self.counters.elections += 1
         if self.role.phase in (Phase.LEADING, Phase.FOLLOWING) and not self.role.serving:
+            self._failed_terms += self.role.phase is Phase.LEADING
             self.on_failed_term()
         self._become(Looking(self))
 
@@ -319,7 +321,7 @@ class QuorumPeer:
         if self.promise.standing is Standing.DAMAGED:
             log.warning("Repaired from the ensemble's data; this server counts again")
         self.save_promise(standing=Standing.WHOLE, lost_zxid=NO_ZXID)
-        self._serving_since_s = self.clock.monotonic_s()
+        self._serving_since_s, self._failed_terms = self.clock.monotonic_s(), 0
         self.on_contact(contact_s)
         self.machine.on_serving()
 
@@ -362,6 +364,7 @@ class QuorumPeer:
             version=self.roster.latest.version if self.config.reconfig_enabled else 0,
             voters=self.voters,
             committed_version=self.roster.committed_version if self.config.reconfig_enabled else 0,
+            failed_terms=self._failed_terms,
         )
 
     def announce(self) -> None:
