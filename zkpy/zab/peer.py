@@ -105,6 +105,7 @@ class QuorumPeer:
         self._serving_since_s = math.inf
         self._ticked_s = self._disk_moved_s = clock.monotonic_s()
         self._was_late = False
+        self._failed_terms = 0
         self._disk_jobs = 0
         self._resume_at_s = self._space_retry_s = 0.0
         self._last_zxid_at_tick = NO_ZXID
@@ -215,6 +216,11 @@ class QuorumPeer:
         latest = self.roster.latest
         if status.reconfigurable and status.version < latest.version and status.phase is Phase.LOOKING:
             self.send(sender, Introduce(latest.members))
+        # A voter that knows of its removal will not lead, and backs no log shorter than its own. So those
+        # that are left must hear from it that they no longer need its vote.
+        learns = self.roster.changing and isinstance(self.role, Looking) and not self.diverged
+        if learns and status.committed_version == latest.version:
+            self.commit(latest.version)
 
     def electorate_of(self, server_id: int) -> frozenset[frozenset[int]]:
         """What a promise to that server must remember. With reconfig on, the log does."""
@@ -288,6 +294,7 @@ class QuorumPeer:
         log.info("Looking for a leader: %s", reason)
         self.counters.elections += 1
         if self.role.phase in (Phase.LEADING, Phase.FOLLOWING) and not self.role.serving:
+            self._failed_terms += self.role.phase is Phase.LEADING
             self.on_failed_term()
         self._become(Looking(self))
 
@@ -313,7 +320,7 @@ class QuorumPeer:
             log.warning("Repaired from the ensemble's data; this server counts again")
         electorates = self.electorate_of(role.leader_id if isinstance(role, Follower) else self.id)
         self.save_promise(standing=Standing.WHOLE, lost_zxid=NO_ZXID, electorates=electorates)
-        self._serving_since_s = self.clock.monotonic_s()
+        self._serving_since_s, self._failed_terms = self.clock.monotonic_s(), 0
         self.on_contact(contact_s)
         self.machine.on_serving()
 
@@ -355,6 +362,8 @@ class QuorumPeer:
             reconfigurable=self.config.reconfig_enabled,
             version=self.roster.latest.version if self.config.reconfig_enabled else 0,
             voters=self.voters,
+            committed_version=self.roster.committed_version if self.config.reconfig_enabled else 0,
+            failed_terms=self._failed_terms,
         )
 
     def announce(self) -> None:
