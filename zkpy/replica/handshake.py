@@ -33,7 +33,7 @@ class Handshakes:
         self._id_counter = (replica.clock.wall_ms() % 2**40) << 16 | replica.peer.random.getrandbits(16)
 
     def begin(self, connection: Connection, body: bytes) -> bool:
-        """Returns False if the frame must wait, because an election should soon be over."""
+        """Returns False if the frame must wait, for an election or for its local session's writes."""
         replica = self._replica
         config, peer, refuse = replica.config, replica.peer, replica.connections.refuse
         try:
@@ -45,7 +45,7 @@ class Handshakes:
             replica.connections.close(connection)
         elif replica.read_only and not request.read_only:
             refuse(connection, "this server is read-only, as it has no leader")
-        elif replica.read_only and request.session_id in replica.state.sessions:
+        elif replica.read_only and self._may_be_global(request):
             refuse(connection, "only a leader can re-attach its session, and this server has none")
         elif not (peer.role.serving or replica.read_only):
             if replica.expects_leader():
@@ -56,9 +56,18 @@ class Handshakes:
         elif request.last_zxid_seen > replica.state.zxid:
             seen, ours = request.last_zxid_seen, replica.state.zxid
             refuse(connection, f"it has seen zxid {seen:#x}, and this server's last zxid is {ours:#x}")
+        elif replica.local_sessions.has_writes_under_way(request.session_id):
+            return False
         else:
             self._open(connection, request)
         return True
+
+    def _may_be_global(self, request: ConnectRequest) -> bool:
+        """A client that has seen no zxid may hold a session that began after all that this server has."""
+        replica, session_id = self._replica, request.session_id
+        if not session_id or session_id in replica.local_sessions.sessions:
+            return False
+        return session_id in replica.state.sessions or not request.last_zxid_seen
 
     def _open(self, connection: Connection, request: ConnectRequest) -> None:
         replica = self._replica
