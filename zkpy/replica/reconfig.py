@@ -47,7 +47,7 @@ def judge(
     except ConfigError as error:
         log.warning("Refusing a reconfig: %s", error)
         return Failed(codes.BAD_ARGUMENTS)
-    synced = leader.synced()
+    synced = leader.synced() - peer.unlisted
     if refusal is None:
         joiners = [member for member in membership.members if current.member(member.id) is None]
         peer.roster.invite(joiners)

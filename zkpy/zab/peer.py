@@ -96,6 +96,7 @@ class QuorumPeer:
         self.contact_s = -math.inf  # No other leader had been elected by then.
         self.founder = self.membership.on_loopback
         self.unproven: set[int] = set()  # Members whose port answers, though there is no link to them.
+        self.unlisted: set[int] = set()  # Linked observers with no server line, whose address is unchecked.
         self.other_lines: dict[int, frozenset[int]] = {}  # The voters of peers last seen at work with others.
         self.full = False
         self.diverged = False
