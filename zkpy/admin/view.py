@@ -35,5 +35,5 @@ class ServerView:
             return "standalone"
         if self.replica.read_only:
             return "read-only"
-        own = peer.membership.member(peer.id)
+        own = peer.membership.member(peer.id) or self.config.membership.member(peer.id)
         return "leader" if self.leader else "observer" if own and own.observer else "follower"
