@@ -14,6 +14,6 @@ def test_no_name_has_two_rows():
 
 def test_every_field_has_one_key():
     from_members = ["zoo_cfg", "server_id", "standalone", "membership"]
-    from_several = ["tls", "sasl_super_users", "provided_schemes", "jaas_properties"]
+    from_several = ["tls", "quorum_tls", "sasl_super_users", "provided_schemes", "jaas_properties"]
     fields = [key.field for key in HONOURED if key.field and "." not in key.field]
     assert sorted(fields + from_members + from_several) == sorted(Config.__struct_fields__)

@@ -115,13 +115,11 @@ def test_jvmflags_win_and_jvm_options_pass_in_silence(load):
 @pytest.mark.parametrize(
     "name",
     [
-        "sslQuorum",
-        "portUnification",
         "ssl.quorum.keyStore.password",
         "ssl.authProvider",
         "ssl.crl",
         "ssl.context.supplier.class",
-        "quorum.auth.enableSasl",
+        "quorum.auth.unheardOf",
         "audit.impl.class",
         "oraclePath",
     ],

@@ -85,10 +85,12 @@ def test_solr_observer(load):
     assert "snapRetainCount: raised from 1 to 3" in warnings
 
 
-def test_kerberos_between_peers_is_refused_by_name(load):
-    with pytest.raises(ConfigError, match=r":20: quorum.auth.enableSasl: .*quorum.auth.serverRequireSasl"):
+def test_kerberos_for_clients_and_peers(load):
+    with pytest.raises(ConfigError, match=r":20: quorum.auth.enableSasl: needs a JAAS file"):
         load(6, "one")
-    config, warnings = load(6, "one", drop="quorum.auth")
+    config, warnings = load(6, "one", flags="-Djava.security.auth.login.config=/etc/jaas.conf")
+    assert config.quorum_sasl and config.quorum_learner_require_sasl and config.quorum_server_require_sasl
+    assert (config.quorum_service_principal, config.membership.voters) == ("zookeeper/_HOST", {1, 2, 3})
     assert (config.extra_schemes, config.remove_host_from_principal) == ({"sasl"}, True)
     assert (config.tick_time_ms, sessions(config)) == (3000, (4000, 60000))
     assert re.fullmatch(r".*requireClientAuthScheme: .*keeps nobody out.*", warnings)
@@ -145,11 +147,15 @@ def test_comment_on_a_number(load):
         load(13)
 
 
-def test_tls_between_peers_is_refused_and_groups_are_weighed(load):
-    with pytest.raises(ConfigError, match=r"sslQuorum.*ssl.quorum.keyStore.password") as refusal:
-        load(14, "one", drop="zookeeper")
-    assert "example-only" not in str(refusal.value)
-    config, _ = load(14, "one", drop="sslQuorum|ssl.quorum|zookeeper")
+def test_tls_on_both_sides_and_weighted_groups(load):
+    with pytest.raises(ConfigError, match=r":15: zookeeper.sessionRequireClientSASLAuth: .*no effect"):
+        load(14, "one")
+    config, _ = load(14, "one", drop="zookeeper")
+    assert config.ssl_quorum and not config.quorum_port_unification and "example-only" not in repr(config)
+    assert (config.quorum_tls.key_store.location, config.quorum_tls.client_auth) == (
+        "/etc/zookeeper/tls/node.jks",
+        "need",
+    )
     assert (config.client_port, config.secure_client_port, config.tls.client_auth) == (None, 2281, "want")
     membership = config.membership
     assert membership.voters == {1, 2, 3, 4}

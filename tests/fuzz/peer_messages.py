@@ -15,7 +15,8 @@ from tests.harness import protocol as p
 from zkpy.config.membership import Address, Member, Membership
 from zkpy.config.model import Config
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Channel, Echo, Hello, frame
-from zkpy.runtime.links import Link, Links
+from zkpy.runtime.link import Link
+from zkpy.runtime.links import Links
 from zkpy.zab import messages as m
 from zkpy.zab.records import NO_ZXID, Batch
 
@@ -65,7 +66,7 @@ def links_of(rig, step=lambda event, *arguments: event(*arguments)):
 def open_link(links, server_id):
     link = Link(server_id)
     link.channels = {m.CONTROL: channel(), m.DATA: channel()}
-    links._open(link)
+    links.open(link)
     return link.channels[m.DATA]
 
 
@@ -129,13 +130,13 @@ def seeds():
 def run_stranger(pieces):
     rig = member(1)
     links = links_of(rig)
-    channels = [channel(links._on_accepted) for _ in range(2)]
+    channels = [channel(links.reception.on_accepted) for _ in range(2)]
     for number, piece in enumerate(pieces):
         channels[number % 2].data_received(piece)
     assert not rig.peer.outbox
     for each in channels:
         each.connection_lost(None)
-    assert not links._strangers and not links._greeted
+    assert not links.reception.strangers and not links.reception.callers
 
 
 def run_messages(pieces):

@@ -15,14 +15,20 @@ PASSWORD = "store-s3cret"
 _ENCRYPTED = serialization.BestAvailableEncryption(PASSWORD.encode())
 
 
+def _general_name(host):
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
 class Holder:
     """A key and its certificate, good for loopback. With no issuer it is an authority."""
 
-    def __init__(self, subject, issuer=None, *, days=2, usage=None):
+    def __init__(self, subject, issuer=None, *, days=2, usage=None, hosts=("localhost", "127.0.0.1")):
         name = x509.Name.from_rfc4514_string(subject) if isinstance(subject, str) else subject
         self.key = ec.generate_private_key(ec.SECP256R1())
         now = datetime.now(UTC)
-        hosts = [x509.DNSName("localhost"), x509.IPAddress(ip_address("127.0.0.1"))]
         builder = (
             x509.CertificateBuilder()
             .subject_name(name)
@@ -32,8 +38,10 @@ class Holder:
             .not_valid_before(now - timedelta(days=2))
             .not_valid_after(now + timedelta(days=days))
             .add_extension(x509.BasicConstraints(ca=not issuer, path_length=None), critical=True)
-            .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
         )
+        if hosts:
+            names = x509.SubjectAlternativeName(map(_general_name, hosts))
+            builder = builder.add_extension(names, critical=False)
         if usage:
             builder = builder.add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
         self.certificate = builder.sign((issuer or self).key, hashes.SHA256())

@@ -49,10 +49,14 @@ class Keytab:
             where = f"{options['principal']} in {path or 'the default keytab'}"
             raise ConfigError(f"{module.place}: no usable key for {where}: {_cause(error)}") from None
 
-    def acceptor(self) -> "GssapiAcceptor":
-        return GssapiAcceptor(gssapi.SecurityContext(creds=self._accepting, usage="accept"))
+    def acceptor(self, binding: bytes = b"") -> "GssapiAcceptor":
+        """It refuses a ticket that was sent with another `binding`."""
+        bindings = _bindings(binding)
+        return GssapiAcceptor(
+            gssapi.SecurityContext(creds=self._accepting, usage="accept", channel_bindings=bindings)
+        )
 
-    def initiator(self, service_principal: str) -> "GssapiInitiator":
+    def initiator(self, service_principal: str, binding: bytes = b"") -> "GssapiInitiator":
         """This call and the first step may wait for the KDC, so keep them off the loop. Raises LoginError."""
         store = {"ccache": f"MEMORY:zkpy-{self._name}"} | (
             {"client_keytab": self._path} if self._path else {}
@@ -64,6 +68,7 @@ class Keytab:
                 mech=_KERBEROS,
                 flags=[gssapi.RequirementFlag.mutual_authentication, gssapi.RequirementFlag.integrity],
                 usage="initiate",
+                channel_bindings=_bindings(binding),
             )
         return GssapiInitiator(context)
 
@@ -122,6 +127,10 @@ class GssapiInitiator:
                 raise LoginError("the other side demands a SASL security layer")
             self.complete = True
             return bytes(context.wrap(_NO_SECURITY_LAYER, False).message)
+
+
+def _bindings(binding: bytes) -> Any:
+    return gssapi.raw.ChannelBindings(application_data=binding) if binding else None
 
 
 def _principal(name: str) -> Any:

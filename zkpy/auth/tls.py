@@ -28,8 +28,9 @@ class TlsContext(NamedTuple):
 def make_context(
     settings: TlsSettings, prefix: str, warnings: list[str], dialling: bool = False
 ) -> TlsContext:
-    """`prefix` starts the keys in messages. A dialling context checks host names. Raises ConfigError."""
+    """`prefix` starts the keys in messages. The caller checks host names. Raises ConfigError."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT if dialling else ssl.PROTOCOL_TLS_SERVER)
+    context.check_hostname = False
     context.options |= ssl.OP_NO_RENEGOTIATION
     # Java takes every certificate of a trust store as an anchor, be it a root or not.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -57,7 +58,6 @@ def make_context(
 def make_probe_context(settings: TlsSettings, prefix: str) -> ssl.SSLContext:
     """For asking this machine's server how it is. Nothing secret is sent, so the server is not checked."""
     context = make_context(settings, prefix, [], dialling=True).context
-    context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     return context
 

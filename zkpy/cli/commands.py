@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from zkpy.auth.credentials import load_credentials
+from zkpy.auth.peers import load_peer_credentials
 from zkpy.cli import pidfile
 from zkpy.cli.logs import log_to_stderr
 from zkpy.config.entry import ConfigError, printable
@@ -78,6 +79,7 @@ def _load(arguments: tuple[str, ...]) -> Loaded:
         else:
             loaded = load_config(arguments[0] if arguments else None, os.environ)
         load_credentials(*loaded)
+        load_peer_credentials(*loaded)
         return loaded
     except ConfigError as error:
         _fail(error, EXIT_BAD_CONFIG)

@@ -110,6 +110,25 @@ class Config(Struct, frozen=True, kw_only=True):
     multi_address_enabled: bool = False
     reconfig_enabled: bool = False
 
+    peer_secret: Secret | None = None
+    peer_secret_file: str | None = None
+    second_peer_secret: Secret | None = None
+    second_peer_secret_file: str | None = None
+    peer_secret_required: bool = True
+    ssl_quorum: bool = False
+    quorum_port_unification: bool = False
+    quorum_cert_reload: bool = False
+    quorum_tls: TlsSettings | None = None  # set exactly if the peer ports take TLS
+    quorum_verify_hosts: bool = True
+    quorum_verify_callers: bool = True
+    quorum_reverse_dns: bool = True
+    quorum_sasl: bool = False
+    quorum_learner_require_sasl: bool = False
+    quorum_server_require_sasl: bool = False
+    quorum_learner_section: str = "QuorumLearner"
+    quorum_server_section: str = "QuorumServer"
+    quorum_service_principal: str = "zkquorum/localhost"
+
     read_only_mode_enabled: bool = False
     local_sessions_enabled: bool = False
     local_sessions_upgrading_enabled: bool = False

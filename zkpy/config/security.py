@@ -5,6 +5,7 @@ from typing import Any
 from zkpy.config.keys import HONOURED
 from zkpy.config.membership import is_wildcard
 from zkpy.config.model import Config, Secret, Store, TlsSettings
+from zkpy.config.peer_security import check_peer_security
 from zkpy.config.settings import Settings
 
 
@@ -24,6 +25,8 @@ def security_fields(settings: Settings) -> dict[str, Any]:
         fields["secure_client_address"] = "" if is_wildcard(host) else host
     if "secureClientPort" in given or given.get("client.portUnification"):
         fields["tls"] = tls_settings(settings, "tls")
+    if given.get("sslQuorum") or given.get("portUnification"):
+        fields["quorum_tls"] = tls_settings(settings, "quorum_tls")
     if "java.security.auth.login.config" in given:
         fields["jaas_properties"] = tuple((flag.key, Secret(flag.value)) for flag in settings.flags)
     return fields
@@ -46,6 +49,7 @@ def tls_settings(settings: Settings, field: str) -> TlsSettings:
 
 def check_security(config: Config, settings: Settings, warnings: list[str]) -> None:
     _check_tls(config, settings)
+    check_peer_security(config, settings, warnings)
     _check_required_schemes(config, settings, warnings)
     for name, entry in settings.entries.items():
         if (
@@ -62,7 +66,11 @@ def _check_tls(config: Config, settings: Settings) -> None:
         raise entries["secureClientPortAddress"].error("needs secureClientPort too")
     if config.tls is None:
         for name, entry in entries.items():
-            if name.startswith("ssl.") and settings.values[name] != "none":
+            if (
+                name.startswith("ssl.")
+                and not name.startswith("ssl.quorum.")
+                and settings.values[name] != "none"
+            ):
                 raise entry.error("no port takes TLS; set secureClientPort or client.portUnification")
         return
     if config.client_port_unification and config.client_port is None:

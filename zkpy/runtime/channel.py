@@ -12,6 +12,7 @@ from zkpy.errors import decoder
 PROTOCOL_VERSION: Final = 1
 GREETING_BYTES_MAX: Final = 4096
 
+_TLS_HANDSHAKE: Final = b"\x16\x03"
 _LENGTH: Final = struct.Struct(">I")
 _encode: Final = msgpack.Encoder().encode
 
@@ -24,6 +25,7 @@ class Hello(Struct, frozen=True, tag="zkpy-hello"):
     receiver: int
     link_id: bytes  # Random, and known to the two ends alone.
     channel: int
+    observer: bool = False  # By its own server line, which the receiver may lack.
 
 
 class Challenge(Struct, frozen=True, tag="zkpy-challenge"):
@@ -84,13 +86,15 @@ class Frames:
 
 
 class Channel(asyncio.Protocol):
-    """Whoever owns it at the moment sets its two callbacks."""
+    """Whoever owns it at the moment sets its callbacks."""
 
     def __init__(self, on_made: Callable[["Channel"], None] = lambda _: None) -> None:
         self.on_frame: Callable[[bytes], None] = lambda _: None
         self.on_end: Callable[[str], None] = lambda _: None
+        self.on_secured: Callable[[], None] = lambda: None
         self.frames = Frames()
         self.closed = False
+        self.certificate: bytes | None = None  # The other side's, from a trusted issuer, in DER.
         self._on_made = on_made
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -106,7 +110,17 @@ class Channel(asyncio.Protocol):
                     return
                 self.on_frame(body)
         except FrameError as error:
-            self.end(str(error))
+            self.end("it speaks TLS, and this port does not" if data[:2] == _TLS_HANDSHAKE else str(error))
+
+    def on_tls_begun(self) -> None:
+        pass
+
+    def on_tls_ready(self, certificate: bytes | None) -> None:
+        self.certificate = certificate
+        self.on_secured()
+
+    def on_tls_failed(self, reason: str) -> None:
+        self.end(reason)
 
     def connection_lost(self, error: Exception | None) -> None:
         self.end("")

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 from zkpy.admin.audit import audit_server, audit_writes
 from zkpy.auth.credentials import load_credentials
 from zkpy.config.entry import ConfigError
-from zkpy.runtime.failures import StartError
+from zkpy.runtime.failures import EXIT_BAD_CONFIG, StartError
 
 if TYPE_CHECKING:
     from zkpy.runtime.server import Server
-
-_EXIT_BAD_CONFIG = 2
 
 
 class ClientSecurity:
@@ -24,7 +22,7 @@ class ClientSecurity:
         try:
             server.replica.logins.sasl, tls = load_credentials(config, [])
         except ConfigError as error:
-            raise StartError(str(error), _EXIT_BAD_CONFIG) from None
+            raise StartError(str(error), EXIT_BAD_CONFIG) from None
         if tls and config.tls:
             from zkpy.runtime.tls_clients import TlsClients
             from zkpy.runtime.tls_reload import ReloadingContext

@@ -1,6 +1,7 @@
 """How a server's end is reported, with ZooKeeper's exit statuses."""
 
 EXIT_FAILED = 1
+EXIT_BAD_CONFIG = 2
 EXIT_BAD_DATA_DIR = 3
 EXIT_PEER_PORT = 14
 
