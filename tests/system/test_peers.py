@@ -14,7 +14,9 @@ from zkpy.zab.messages import CONTROL, DATA, Join, Phase, Status
 from zkpy.zab.records import NO_ZXID, Promise, Standing
 
 LINK_ID = bytes(16)
-USURPER = Status(Phase.LEADING, Promise(99, Standing.WHOLE), 99 << 32, 1, True, True, False)
+USURPER = Status(
+    Phase.LEADING, Promise(99, Standing.WHOLE), 99 << 32, 1, True, True, False, False, 0, frozenset()
+)
 SEQUELS = {
     "nothing": [],
     "a guessed nonce": [Echo(bytes(16)), USURPER],
