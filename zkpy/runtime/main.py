@@ -5,6 +5,7 @@ import gc
 import logging
 import resource
 import signal
+import sys
 from contextlib import suppress
 
 import uvloop
@@ -29,6 +30,8 @@ def serve(config: Config) -> int:
     # Requests make no cycles, so frequent collections would find nothing.
     gc.freeze()
     gc.set_threshold(20_000)
+    # The log's thread needs the GIL to start each sync, and would wait 5 ms for a busy loop.
+    sys.setswitchinterval(0.0002)
     log.info("Starting zkpy, version %s", FULL_VERSION)
     try:
         return uvloop.run(_run(config))
