@@ -2,20 +2,14 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from collections import Counter
 
 from zkpy.admin import audit
 
 _LINES_MAX = 50  # Of one kind, in one period.
+_STATEMENT_LINES_MAX = 500
 _PERIOD_S = 10.0
-_KINDS_MAX = 1000
 _FIGURES = re.compile(r"0x[0-9a-f]+|\[[0-9a-f:]+\]|\d+")
-
-
-@dataclass
-class _Period:
-    ends_s: float
-    count: int = 0
 
 
 class LogLimit(logging.Filter):
@@ -23,22 +17,29 @@ class LogLimit(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._periods: dict[str, _Period] = {}
+        self._ends_s = 0.0
+        self._counts: Counter[object] = Counter()
+        self._left_out = 0
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name == audit.log.name:
             return True  # An audit log with gaps is none.
-        message = record.getMessage()
+        message, note = record.getMessage(), ""
+        if not self._ends_s - _PERIOD_S <= record.created < self._ends_s:
+            note = (
+                f" ({self._left_out} repetitive lines were left out before this one)"
+                if self._left_out
+                else ""
+            )
+            self._ends_s, self._counts, self._left_out = record.created + _PERIOD_S, Counter(), 0
+        # A client's own words can make each line a kind of its own, so the statement has a limit too.
+        counts, statement = self._counts, (record.pathname, record.lineno)
         kind = _FIGURES.sub("", message[:200])
-        period = self._periods.get(kind)
-        if period is None or not period.ends_s - _PERIOD_S <= record.created < period.ends_s:
-            if period and period.count > _LINES_MAX:
-                message += f" ({period.count - _LINES_MAX} like lines were left out before this one)"
-            if len(self._periods) >= _KINDS_MAX:
-                self._periods.clear()
-            period = self._periods[kind] = _Period(record.created + _PERIOD_S)
-        period.count += 1
-        if period.count == _LINES_MAX:
-            message += f" (like lines are left out for up to {_PERIOD_S:g} s)"
-        record.msg, record.args = message, None
-        return period.count <= _LINES_MAX
+        if counts[kind] >= _LINES_MAX or counts[statement] >= _STATEMENT_LINES_MAX:
+            self._left_out += 1
+            return False
+        counts.update((kind, statement))
+        if counts[kind] == _LINES_MAX or counts[statement] == _STATEMENT_LINES_MAX:
+            note += f" (like lines are left out for up to {_PERIOD_S:g} s)"
+        record.msg, record.args = message + note, None
+        return True

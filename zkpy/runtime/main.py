@@ -11,6 +11,7 @@ from contextlib import suppress
 import uvloop
 
 from zkpy.config.model import Config
+from zkpy.runtime import huge_pages
 from zkpy.runtime.failures import EXIT_FAILED, StartError
 from zkpy.runtime.log_limit import LogLimit
 from zkpy.runtime.server import Server
@@ -56,5 +57,10 @@ async def _run(config: Config) -> int:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
-    await server.run()
+    packing = None if config.standalone else asyncio.create_task(huge_pages.follow(server.replica.size_bytes))
+    try:
+        await server.run()
+    finally:
+        if packing:
+            packing.cancel()
     return status
