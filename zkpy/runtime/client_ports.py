@@ -10,6 +10,8 @@ from zkpy.config.membership import Member, is_wildcard
 from zkpy.runtime.client_security import ClientSecurity
 from zkpy.runtime.clients import ClientSocket
 from zkpy.runtime.failures import StartError
+from zkpy.runtime.listener import Listener
+from zkpy.runtime.resolver import Resolver
 
 if TYPE_CHECKING:
     from zkpy.runtime.server import Server
@@ -22,8 +24,9 @@ class ClientPorts:
         self._server = server
         self._endpoint = server.config.client_address, server.config.client_port
         self._security = ClientSecurity(server)
-        self._listener: asyncio.Server | None = None
-        self._secure_listener: asyncio.Server | None = None
+        self._names = Resolver()
+        self._listener: Listener | None = None
+        self._secure_listener: Listener | None = None
         self._moving: asyncio.Task[None] | None = None
 
     async def listen(self) -> None:
@@ -47,17 +50,16 @@ class ClientPorts:
 
     async def _bind(
         self, accept: Callable[[], asyncio.Protocol], host: str, port: int, key: str
-    ) -> tuple[asyncio.Server, int]:
-        server = self._server
+    ) -> tuple[Listener, int]:
         try:
-            listener = await server.loop.create_server(
-                accept, host or None, port, backlog=server.config.listen_backlog
+            listener = await Listener.open(
+                accept, host, port, self._names, self._server.config.listen_backlog
             )
         except OSError as error:
             raise StartError(
                 f"cannot listen for clients on {host or '*'}:{port} ({key}): {error.strerror}"
             ) from error
-        port = listener.sockets[0].getsockname()[1]
+        port = listener.port
         log.info("Listening for clients on %s:%d (%s)", host or "*", port, key)
         return listener, port
 

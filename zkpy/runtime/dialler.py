@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from zkpy.config.entry import printable
 from zkpy.config.membership import Address
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Echo, Hello
-from zkpy.runtime.link import GREETING_LIMIT_S, LINK_ID_BYTES, Link
+from zkpy.runtime.link import GREETING_LIMIT_S, LINK_ID_BYTES, LOOKUP_LIMIT_S, Link
 from zkpy.runtime.peer_sockets import PeerSockets
 from zkpy.state.identities import LoginError
 from zkpy.zab.messages import CONTROL, DATA
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _RETRY_FIRST_S, _RETRY_MAX_S = 0.01, 0.25
+_LOGIN_LIMIT_S = 3 * LOOKUP_LIMIT_S  # The call back, and a reverse lookup for each channel's certificate.
 
 
 class Dialler:
@@ -91,16 +92,18 @@ class Dialler:
 
     async def _dial(self, server_id: int, address: Address) -> Link:
         link = Link(server_id, secrets.token_bytes(LINK_ID_BYTES))
+        sockets, host = self._links.sockets, address.host
         try:
-            for kind, port in ((CONTROL, address.election_port), (DATA, address.quorum_port)):
-                channel = link.channels[kind] = await self._links.sockets.connect(address.host, port)
+            control = link.channels[CONTROL] = await sockets.connect(host, address.election_port)
+            link.channels[DATA] = await sockets.connect_beside(control, host, address.quorum_port)
+            for kind, channel in link.channels.items():
                 channel.on_end = link.close
                 if channel.closed:
                     link.close()
                 channel.send(
                     Hello(PROTOCOL_VERSION, self._peer.id, server_id, link.id, kind, self._observing)
                 )
-            await self._log_in(link, address.host)
+            await self._log_in(link, host)
         except BaseException:
             link.close()
             raise
@@ -110,16 +113,25 @@ class Dialler:
     async def _log_in(self, link: Link, host: str) -> None:
         link.begin_login()
         self._unchallenged[link.id] = link
+        loop, silence = self._links.loop, asyncio.timeout(GREETING_LIMIT_S)
+        began_s = loop.time()
+
+        def on_wait() -> None:
+            if not silence.expired():
+                silence.reschedule(min(loop.time() + GREETING_LIMIT_S, began_s + _LOGIN_LIMIT_S))
+
+        idle, link.on_wait = link.on_wait, on_wait
         try:
-            async with asyncio.timeout(GREETING_LIMIT_S), link.agreeing():
+            async with silence, link.agreeing():
                 await self._links.logins.log_in(link, host, dialling=True)
         except TimeoutError:
             if link.id in self._unchallenged:
                 raise OSError(
                     "it did not call back; it may not list this server, or be unable to reach it"
                 ) from None
-            raise OSError(f"the login took more than {GREETING_LIMIT_S:g} s") from None
+            raise OSError(f"the login was not over after {loop.time() - began_s:.0f} s") from None
         finally:
+            link.on_wait = idle
             self._unchallenged.pop(link.id, None)
 
     def on_challenge(self, challenge: Challenge) -> None:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Final, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from zkpy.config.entry import printable
 from zkpy.errors import MalformedError, decoder
@@ -15,6 +15,7 @@ from zkpy.state.identities import LoginError
 from zkpy.zab.messages import CONTROL, DATA
 
 GREETING_LIMIT_S: Final = 2.0
+LOOKUP_LIMIT_S: Final = 15.0  # For a step of a caller's proof that has to look names up.
 LINK_ID_BYTES: Final = 16
 
 _LOGIN_BYTES_MAX: Final = 256 << 10  # In all. It has room for the largest Kerberos ticket.
@@ -48,6 +49,12 @@ class Refusal(Struct, frozen=True, tag="zkpy-refusal"):
     reason: str
 
 
+class Wait(Struct, frozen=True, tag="zkpy-wait"):
+    """The dialled end is still at work on the proof. Without it, a slow end would look like a lost one."""
+
+
+_WAIT: Final = msgpack.encode(Wait())
+
 Step = TypeVar("Step", Terms, Proofs, Token, Ready)
 _decode: Final[Callable[[bytes], object]] = decoder(Terms | Proofs | Token | Ready | Refusal)
 
@@ -60,6 +67,7 @@ class Link:
         self.unlisted = False  # The other end is an observer that no server line here names.
         self.inbox: deque[bytes] = deque()  # What has come before the link is up, and is still unread.
         self.ended = asyncio.Event()
+        self.on_wait: Callable[[], None] = lambda: None
         self._fault = ""
         self._stirred = asyncio.Event()
         self._room_bytes = _LOGIN_BYTES_MAX
@@ -81,6 +89,8 @@ class Link:
         self._room_bytes -= len(body) + _FRAME_COST_BYTES
         if self._room_bytes < 0:
             self.channels[CONTROL].end(f"its login takes more than {_LOGIN_BYTES_MAX} bytes")
+        elif body == _WAIT:
+            self.on_wait()
         else:
             self.inbox.append(body)
             self._stirred.set()

@@ -1,7 +1,10 @@
 """The end of links that is dialled. A caller is a stranger, with tight limits, until its link is up."""
 
+import asyncio
 import logging
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from hmac import compare_digest
 from typing import TYPE_CHECKING
@@ -11,7 +14,7 @@ from zkpy.config.membership import Address
 from zkpy.errors import MalformedError
 from zkpy.runtime import unlisted
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Channel, Echo, Hello, decode_greeting
-from zkpy.runtime.link import GREETING_LIMIT_S, LINK_ID_BYTES, Link
+from zkpy.runtime.link import GREETING_LIMIT_S, LINK_ID_BYTES, LOOKUP_LIMIT_S, Link, Wait
 from zkpy.state.identities import LoginError
 from zkpy.zab.messages import CONTROL, DATA
 from zkpy.zab.peer import QuorumPeer
@@ -24,6 +27,7 @@ log = logging.getLogger(__name__)
 STRANGERS_MAX = 48  # Connections to the peer ports whose link is not up.
 _QUIET_S = 10.0  # A server that is refused keeps calling, so a line is not repeated for this long.
 _QUIET_LINES_MAX = 100
+_WAIT_EVERY_S = GREETING_LIMIT_S / 4
 
 
 class Caller(Link):
@@ -32,6 +36,11 @@ class Caller(Link):
         self.unlisted = addresses is None
         self.addresses = addresses or ()
         self.nonce = secrets.token_bytes(16)
+        self.calls_back: list[asyncio.Task[None]] = []
+
+    def stop_calling_back(self) -> None:
+        for call in self.calls_back:
+            call.cancel()
 
 
 class Reception:
@@ -40,7 +49,6 @@ class Reception:
         self._peer = peer
         self.strangers: dict[Channel, float] = {}  # Oldest first, each with its deadline.
         self.callers: dict[tuple[int, bytes], Caller] = {}  # The strangers that have said hello.
-        self._calls_back = 0
         self._quiet_until_s: dict[str, float] = {}
 
     def on_accepted(self, channel: Channel) -> None:
@@ -52,8 +60,14 @@ class Reception:
         channel.on_end = partial(self._on_end, channel, None)
         if len(self.strangers) > STRANGERS_MAX:
             self._end(
-                next(iter(self.strangers)), f"over {STRANGERS_MAX} connections have yet to prove themselves"
+                self._least_proven(channel), f"over {STRANGERS_MAX} connections have yet to prove themselves"
             )
+
+    def _least_proven(self, newcomer: Channel) -> Channel:
+        """The oldest silent one, unless callers hold over half the room: they must not keep it all."""
+        greeted = {channel for caller in self.callers.values() for channel in caller.channels.values()}
+        crowding = len(greeted) > STRANGERS_MAX // 2
+        return next((channel for channel in self.strangers if (channel in greeted) == crowding), newcomer)
 
     def tick(self) -> None:
         now_s = self._links.loop.time()
@@ -77,6 +91,7 @@ class Reception:
             self._forget(caller)
 
     def _forget(self, caller: Caller) -> None:
+        caller.stop_calling_back()
         if self.callers.get(key := (caller.server_id, caller.id)) is caller:
             del self.callers[key]
         for channel in caller.channels.values():
@@ -140,23 +155,44 @@ class Reception:
         if caller.unlisted:
             self._begin_login(caller)
         for address in caller.addresses:
-            if self._calls_back < STRANGERS_MAX:
-                self._calls_back += 1
-                self._links.spawn(self._call_back(caller, address))
+            self._links.spawn(self._call_back(caller, address))
 
     async def _call_back(self, caller: Caller, address: Address) -> None:
+        if caller.ended.is_set() or not (task := asyncio.current_task()):
+            return
+        caller.calls_back.append(task)  # They end with their callers, so the limit on strangers bounds them.
         try:
-            channel = await self._links.sockets.connect(address.host, address.election_port)
+            async with self._keeping_waiting(caller):
+                channel = await self._links.sockets.connect(address.host, address.election_port)
         except OSError as error:
             cause = str(error) or "no answer"
             self._warn(f"Cannot call server {caller.server_id} back at {address.text()}: {cause}")
         else:
             channel.send(Challenge(caller.id, caller.nonce))
             channel.transport.close()
+
+    @asynccontextmanager
+    async def _keeping_waiting(self, caller: Caller) -> AsyncIterator[None]:
+        """The time that this end spends on names counts against neither end. Raises TimeoutError."""
+        loop = self._links.loop
+        timer: asyncio.TimerHandle
+
+        def extend() -> None:
+            nonlocal timer
+            timer = loop.call_later(_WAIT_EVERY_S, extend)
+            caller.send(Wait())
+            for channel in self.strangers.keys() & caller.channels.values():
+                self.strangers[channel] = loop.time() + GREETING_LIMIT_S
+
+        timer = loop.call_later(_WAIT_EVERY_S, extend)
+        try:
+            async with asyncio.timeout(LOOKUP_LIMIT_S):
+                yield
         finally:
-            self._calls_back -= 1
+            timer.cancel()
 
     def _begin_login(self, caller: Caller) -> None:
+        caller.stop_calling_back()
         caller.begin_login()
         self._links.spawn(self._log_in(caller))
 
@@ -167,7 +203,8 @@ class Reception:
         try:
             async with caller.agreeing():
                 for channel in channels:
-                    await self._links.sockets.check_caller(channel, hosts)
+                    async with self._keeping_waiting(caller):
+                        await self._links.sockets.check_caller(channel, hosts)
                 needs_secret = caller.unlisted and not all(map(self._is_certified, channels))
                 await self._links.logins.log_in(caller, next(iter(hosts), None), False, needs_secret)
                 self._check_id(caller)

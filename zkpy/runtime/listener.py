@@ -1,0 +1,58 @@
+"""Listening on one port, at each address of a name that this host has."""
+
+import asyncio
+import errno
+import logging
+import os
+from collections.abc import Callable
+
+from zkpy.runtime.resolver import Resolver
+
+log = logging.getLogger(__name__)
+
+NOT_HERE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+
+
+class Listener:
+    def __init__(self) -> None:
+        self._servers: list[asyncio.Server] = []
+
+    @classmethod
+    async def open(
+        cls, accept: Callable[[], asyncio.Protocol], host: str, port: int, names: Resolver, backlog: int = 100
+    ) -> "Listener":
+        """An empty host means all interfaces. Raises OSError if no address is here, or one is taken."""
+        listener, skipped = cls(), dict[str, OSError]()
+        try:
+            for address in await names.addresses(host) if host else ("0.0.0.0", "::"):
+                try:
+                    await listener._add(accept, address, port, backlog)
+                except OSError as error:
+                    if error.errno not in NOT_HERE:
+                        raise
+                    skipped[address] = error
+        except BaseException:
+            listener.close()
+            raise
+        if not listener._servers:
+            raise next(iter(skipped.values()))
+        if host and skipped:
+            log.info("Port %d of %s is not open at %s, which this host lacks", port, host, ", ".join(skipped))
+        return listener
+
+    async def _add(
+        self, accept: Callable[[], asyncio.Protocol], address: str, port: int, backlog: int
+    ) -> None:
+        server = await asyncio.get_running_loop().create_server(accept, address, port, backlog=backlog)
+        if not server.sockets:  # The loop passes over a family that the kernel lacks.
+            server.close()
+            raise OSError(errno.EAFNOSUPPORT, os.strerror(errno.EAFNOSUPPORT))
+        self._servers.append(server)
+
+    @property
+    def port(self) -> int:
+        return int(self._servers[0].sockets[0].getsockname()[1])
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
