@@ -125,3 +125,12 @@ def test_a_key_must_fit_its_certificate(pki, tmp_path):
 
 def test_a_key_store_as_trust_store_does_not_vouch_for_the_issuer(pki):
     assert read_trusted(Store(location=str(pki.key_file), password=PASSWORD), "") == [pki.server.certificate]
+
+
+def test_a_super_password_needs_its_account(load, tmp_path):
+    lines = JAAS + "SASLAuthenticationProvider.superPassword=s3cret"
+    [warning] = load(lines)[2]
+    assert warning.startswith("zoo.cfg:4: SASLAuthenticationProvider.superPassword: has no effect")
+    assert "s3cret" not in warning
+    (tmp_path / "jaas.conf").write_text('Server { m required user_super="a"; };')
+    assert load(lines)[2] == []

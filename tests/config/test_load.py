@@ -14,6 +14,7 @@ from zkpy.config.show import settings_in_force
 
 CONF = Path(__file__).resolve().parents[2] / "conf"
 BASE = "dataDir=data\nclientPort=2181\n"
+PEER_TLS = "sslQuorum=true\nssl.quorum.keyStore.location=k\nssl.quorum.trustStore.location=t\n"
 THREE = "initLimit=10\nsyncLimit=5\nzkpy.serverId=1\nserver.1=a:1:2\nserver.2=b:1:2\nserver.3=c:1:2\n"
 
 
@@ -77,6 +78,15 @@ def test_values(load, line, field, value):
     ("lines", "flags", "field", "value", "warning"),
     [
         ("skipACL=true", "", "skip_acl", False, "counts as no"),
+        ("sslQuorum=", "", "ssl_quorum", False, ":3: sslQuorum: is empty"),
+        ("sessionRequireClientSASLAuth=", "", "require_sasl", False, "is empty"),
+        ("superUser.a=b", "", "sasl_super_users", {"b"}, ":3: superUser.a: has no effect"),
+        ("SASLAuthenticationProvider.superPassword=b", "", "jaas_file", None, "names no JAAS file"),
+        ("X509AuthenticationProvider.superUser=CN=a", "", "tls", None, "no port asks for a certificate"),
+        ("client.certReload=true", "", "tls", None, ":3: client.certReload: has no effect"),
+        ("sslQuorumReloadCertFiles=true", "", "quorum_tls", None, "take no TLS"),
+        (PEER_TLS + "ssl.quorum.clientAuth=none", "", "ssl_quorum", True, ":6: ssl.quorum.clientAuth: a"),
+        (PEER_TLS + "ssl.quorum.clientAuth=want", "", "ssl_quorum", True, "no certificate is let in"),
         ("forceSync=false", "", "force_sync", True, "counts as yes"),
         ("forceSync=no", "", "force_sync", False, "power cut"),
         ("jute.maxbuffer=10M", "", "max_frame_bytes", 0xFFFFF, "the default applies"),
@@ -140,6 +150,7 @@ def test_security_that_is_switched_off_is_harmless(load):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
+        ("zkpy.secureClientPortOnly=true", ":3: zkpy.secureClientPortOnly: needs secureClientPort"),
         ("tickTime=0", ":3: tickTime: 0 is not between 1 and"),
         ("tickTime=1_000", ":3: tickTime: '1_000' is not a whole number"),
         ("tickTime=2000000000", ":3: tickTime: 20 ticks are above"),
@@ -164,7 +175,7 @@ def test_security_that_is_switched_off_is_harmless(load):
         ),
         (THREE.replace("a:1:2", "a:1:2|d:1:2"), ":6: server.1: several addresses need multiAddress.enabled"),
         (
-            THREE.replace("a:1:2", "a:1:2;2181") + "clientPortAddress=::1",
+            THREE.replace("a:1:2", "a:1:2;127.0.0.1:2181") + "clientPortAddress=::1",
             ":9: clientPortAddress: ::1 disagrees",
         ),
         pytest.param("#" * (1 << 20), ": longer than the limit", id="too long"),

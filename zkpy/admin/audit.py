@@ -4,11 +4,15 @@ import getpass
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
 
 from zkpy.config.entry import printable
+from zkpy.config.values import HASHLIB_NAMES
 from zkpy.replica.connection import Connection
 from zkpy.replica.submissions import Submission
 from zkpy.state.acl import Identities, acl_text, ip_identity
+from zkpy.state.identities import digest_id
 from zkpy.state.records import CONFIG_PATH
 from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, Txn
 from zkpy.state.writes import Multi, Reconfig, Write
@@ -65,9 +69,27 @@ class AuditLog:
 def _users(identities: Identities) -> str:
     # Digest names are the client's to choose, so they come last, where they cannot push out the others.
     proven = [held.id for held in identities if held.scheme not in ("digest", "super")]
-    chosen = [held.id.partition(":")[0] for held in identities if held.scheme == "digest"]
+    chosen = [_digest_user(held.id) for held in identities if held.scheme == "digest"]
     users = ",".join(filter(None, proven + chosen))
     return users if len(users) <= USER_CHARACTERS_MAX else f"{users[:USER_CHARACTERS_MAX]}..."
+
+
+def _digest_user(identity: str) -> str:
+    """A credential with no colon becomes the name whole, though it may well be a password."""
+    name, _, hashed = identity.partition(":")
+    alone = any(digest_id(name, algorithm) == identity for algorithm in _algorithms(len(hashed)))
+    return "(hidden)" if alone else name
+
+
+@lru_cache(maxsize=16)
+def _algorithms(hash_characters: int) -> list[str]:
+    """Those that give a hash of this length. OpenSSL may have turned some off."""
+    found = []
+    for algorithm in HASHLIB_NAMES.values():
+        with suppress(ValueError):
+            if len(digest_id("", algorithm).removeprefix(":")) == hash_characters:
+                found.append(algorithm)
+    return found
 
 
 def _describe(write: Write, txn: Txn) -> Iterator[Fields]:

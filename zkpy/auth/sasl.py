@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from zkpy.auth.digest_md5 import DigestAcceptor
 from zkpy.auth.jaas import Module, read_jaas
 from zkpy.auth.principals import ShortNames
-from zkpy.config.entry import ConfigError, printable
+from zkpy.config.entry import ConfigError, Entry, printable
+from zkpy.config.keys import SUPER_PASSWORD
 from zkpy.config.model import Config
 
 if TYPE_CHECKING:
@@ -55,7 +56,12 @@ def client_acceptor(config: Config, path: str, warnings: list[str]) -> ClientAcc
         warnings.append(printable(f"{path}: has no section '{name}', so no client can log in by SASL"))
         return None
     begin: Callable[[], SaslExchange]
-    if keytab := keytab_of(section, config.krb5_conf):
+    keytab = keytab_of(section, config.krb5_conf)
+    if config.sasl_super_password and (keytab or "super" not in accounts_of(section)):
+        entry = Entry(SUPER_PASSWORD, "", config.sasl_super_password_place)
+        cause = "uses Kerberos" if keytab else "has no user_super"
+        warnings.append(entry.remark(f"has no effect: the section '{name}' of {path} {cause}"))
+    if keytab:
         from zkpy.auth.kerberos import default_realm
 
         begin, realm = keytab.acceptor, default_realm()

@@ -2,28 +2,32 @@
 
 import os
 import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import javaproperties
 
+from zkpy.config.entry import ConfigError
+from zkpy.config.keys import SECURE_ONLY
+from zkpy.config.load import load_config
 from zkpy.config.member_lines import is_member_line
-from zkpy.config.membership import Member, Membership, is_wildcard
+from zkpy.config.model import Config
+from zkpy.config.plain_port import Endpoint, plain_endpoint
 from zkpy.config.sources import read_text
 
 
-def record_membership(zoo_cfg: str, membership: Membership, own: Member) -> None:
-    """Each file is replaced whole, and zoo.cfg last, so a crash leaves a config that starts."""
+def record_membership(config: Config, environ: Mapping[str, str]) -> None:
+    """Makes the files give this config's membership and plain port. Raises OSError or ValueError.
+
+    Each file is replaced whole, and zoo.cfg last and only if it loads, so the config always starts.
+    """
+    zoo_cfg, membership = config.zoo_cfg, config.membership
     dynamic = f"{zoo_cfg}.dynamic.{membership.version:x}"
     old = read_text(zoo_cfg)
     elements = list(javaproperties.parse(old))
     keys = {element.key for element in elements if isinstance(element, javaproperties.KeyValue)}
-    added = {"dynamicConfigFile": dynamic}
-    dropped = set(added)
-    if own.client_port is not None:
-        dropped.add("clientPort")
-        if "clientPortAddress" in keys and is_wildcard(own.client_host or ""):
-            added["clientPort"] = str(own.client_port)  # Dropping the address would open every interface.
-        else:
-            dropped.add("clientPortAddress")
+    added = {"dynamicConfigFile": dynamic, **_endpoint_keys(config)}
+    dropped = {*added, "clientPort", "clientPortAddress"}
     kept = "".join(
         element.source
         for element in elements
@@ -32,20 +36,47 @@ def record_membership(zoo_cfg: str, membership: Membership, own: Member) -> None
     )
     # The blank line ends a last line that has no newline, or that is continued.
     new = kept.rstrip("\n") + "\n\n" + javaproperties.dumps(added, timestamp=False, ensure_ascii=False)
-    if "dynamicConfigFile" not in keys:
-        _replace(f"{zoo_cfg}.bak", old, like=zoo_cfg)
+
+    def check_and_back_up(candidate: str) -> None:
+        load_config(candidate, environ)
+        if "dynamicConfigFile" not in keys:
+            _replace(f"{zoo_cfg}.bak", old, like=zoo_cfg)
+
+    existed = os.path.exists(dynamic)
     _replace(dynamic, "".join(f"{line}\n" for line in membership.lines()), like=zoo_cfg)
-    _replace(os.path.realpath(zoo_cfg), new, like=zoo_cfg)
+    try:
+        _replace(os.path.realpath(zoo_cfg), new, like=zoo_cfg, before=check_and_back_up)
+    except ConfigError as error:
+        if not existed:
+            os.remove(dynamic)
+        raise ConfigError(f"the server would not start on the new ones: {error}") from None
 
 
-def _replace(path: str, text: str, like: str) -> None:
+def _endpoint_keys(config: Config) -> dict[str, str]:
+    """What zoo.cfg must say beside the own line, for a restart to listen where the server does now."""
+    host, port = config.client_address, config.client_port
+    own = config.membership.member(config.server_id)
+    by_line = plain_endpoint(own, Endpoint(), config.secure_client_port)
+    if port is None:
+        return {} if by_line.port is None else {SECURE_ONLY: "true"}
+    if by_line == (host, port):
+        return {}
+    return {"clientPort": str(port)} | ({"clientPortAddress": host} if host else {})
+
+
+def _replace(path: str, text: str, like: str, before: Callable[[str], None] = lambda _: None) -> None:
     temporary = f"{path}.tmp"
     with open(temporary, "w", encoding="utf-8", errors="surrogateescape") as file:
         shutil.copymode(like, temporary)  # Before the text, which may hold passwords.
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    os.replace(temporary, path)
+    try:
+        before(temporary)
+        os.replace(temporary, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(temporary)
     folder = os.open(os.path.dirname(path), os.O_RDONLY)
     try:
         os.fsync(folder)

@@ -6,8 +6,10 @@ from ipaddress import ip_address
 from typing import Any
 
 from zkpy.config.entry import ConfigError, Entry, printable
+from zkpy.config.keys import SECURE_ONLY
 from zkpy.config.member_lines import is_member_line, parse_membership
 from zkpy.config.membership import Member, Membership, is_wildcard
+from zkpy.config.plain_port import Endpoint, plain_endpoint
 from zkpy.config.reconfig import TTL_SERVER_ID_MAX
 from zkpy.config.settings import Settings
 from zkpy.config.sources import read_entries, read_text
@@ -33,7 +35,7 @@ def ensemble_fields(settings: Settings, warnings: list[str]) -> dict[str, Any]:
         "server_id": server_id or 0,
         "standalone": standalone,
         "membership": Membership.alone(server_id or 0) if standalone else membership,
-        "client_address": "" if is_wildcard(host) else host,
+        "client_address": host,
         "client_port": port,
     }
 
@@ -125,35 +127,35 @@ def _check_ensemble(
             warnings.append(line_of[member.id].remark(cause))
 
 
-def _client_endpoint(
-    settings: Settings, own: Member | None, line_of: dict[int, Entry]
-) -> tuple[str, int | None]:
-    host: str = settings.values.get("clientPortAddress", "")
-    port: int | None = settings.values.get("clientPort")
-    if host and port is None:
-        raise settings.entries["clientPortAddress"].error("needs clientPort too")
-    if own and own.client_host and own.client_port:
+def _client_endpoint(settings: Settings, own: Member | None, line_of: dict[int, Entry]) -> Endpoint:
+    given, entries = settings.values, settings.entries
+    address: str = given.get("clientPortAddress", "")
+    held = Endpoint("" if is_wildcard(address) else address, given.get("clientPort"))
+    secure_port, secure_only = given.get("secureClientPort"), given.get(SECURE_ONLY, False)
+    if secure_only and (secure_port is None or held.port is not None):
+        raise entries[SECURE_ONLY].error("needs secureClientPort, and no clientPort")
+    host, port = plain_endpoint(own, held, secure_port, secure_only=secure_only, host_settled=bool(held.host))
+    if address and port is None:
+        raise entries["clientPortAddress"].error("needs clientPort too")
+    if own and own.client_host and own.client_port == port:
         line = line_of[own.id]
         where = f"on {line.key} at {line.place}"
-        if port not in (None, own.client_port):
-            raise settings.entries["clientPort"].error(f"{port} disagrees with {own.client_port} {where}")
-        if not is_wildcard(host) and _plainly_differ(host, own.client_host):
-            raise settings.entries["clientPortAddress"].error(
-                f"{host} disagrees with {own.client_host} {where}"
-            )
-        return own.client_host if is_wildcard(host) else host, own.client_port
-    if port is None and "secureClientPort" not in settings.values:
+        if held.port not in (None, port):
+            raise entries["clientPort"].error(f"{held.port} disagrees with {port} {where}")
+        if _plainly_differ(host, own.client_host):
+            raise entries["clientPortAddress"].error(f"{host} disagrees with {own.client_host} {where}")
+    if port is None and secure_port is None:
         if own:
             why = f", and server.{own.id} does not end in ;port"
         else:
             why = f", and no server line matches {settings.values['dataDir']}/myid" if line_of else ""
         raise settings.missing("clientPort", f"not set{why}, so there is no port to serve on")
-    return host, port
+    return Endpoint(host, port)
 
 
 def _plainly_differ(host: str, other: str) -> bool:
-    """Whether two hosts differ whatever their names resolve to."""
+    """Whether two hosts differ whatever their names resolve to. A wildcard takes in any host."""
     try:
-        return is_wildcard(other) or ip_address(host) != ip_address(other)
+        return not is_wildcard(other) and ip_address(host) != ip_address(other)
     except ValueError:
         return False

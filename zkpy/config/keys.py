@@ -55,6 +55,8 @@ Key = Honoured | Unused
 UNPREFIXED_FLAGS = ("zkpy.", "jute.", "znode.container.", "readonlymode.", "java.security.")
 
 OFF = ("", "false")
+SUPER_PASSWORD = "SASLAuthenticationProvider.superPassword"
+SECURE_ONLY = "zkpy.secureClientPortOnly"
 
 
 # One row a key reads better than the formatter's one argument a line.
@@ -152,6 +154,8 @@ KEYS: tuple[Key, ...] = (
              "Port for clients that takes TLS only.", file_only=True, security=True),
     Honoured("secureClientPortAddress", "secure_client_address", values.optional(values.BIND_ADDRESS),
              "Its address.", "all interfaces", file_only=True, security=True),
+    Honoured(SECURE_ONLY, None, SWITCH, "The own `server.N` line opens no plain port.", "`false`",
+             file_only=True, security=True),
     Honoured("client.portUnification", "client_port_unification", SWITCH,
              "`clientPort` takes TLS as well as plain connections.", security=True),
     Honoured("client.certReload", "client_cert_reload", SWITCH,
@@ -174,7 +178,7 @@ KEYS: tuple[Key, ...] = (
              "A client whose SASL login fails stays connected, with no new identity.", security=True),
     Honoured("superUser", None, values.TEXT, "A SASL name that passes every ACL.", security=True),
     Honoured("superUser.*", None, values.TEXT, "More such names.", security=True),
-    Honoured("SASLAuthenticationProvider.superPassword", "sasl_super_password", values.SECRET,
+    Honoured(SUPER_PASSWORD, "sasl_super_password", values.SECRET,
              "Replaces the password of the JAAS account `super`.", security=True),
     Honoured("java.security.krb5.conf", "krb5_conf", values.FILE, "Kerberos's config file.",
              "`KRB5_CONFIG`, or the system's", security=True),
@@ -220,13 +224,13 @@ KEYS: tuple[Key, ...] = (
     Honoured("localSessionsUpgradingEnabled", "local_sessions_upgrading_enabled", BOOLEAN,
              "Creating an ephemeral makes a local session global, instead of failing.", file_only=True),
 
-    Honoured("zkpy.peerSecret", "peer_secret", values.SECRET,
+    Honoured("zkpy.peerSecret", "peer_secret", values.PEER_SECRET,
              "A secret that peers prove to each other, of 16 characters or more.", security=True),
-    Honoured("zkpy.peerSecretFile", "peer_secret_file", values.FILE, "A file that holds it instead.",
+    Honoured("zkpy.peerSecretFile", "peer_secret_file", PATH, "A file that holds it instead.",
              security=True),
-    Honoured("zkpy.secondPeerSecret", "second_peer_secret", values.SECRET,
+    Honoured("zkpy.secondPeerSecret", "second_peer_secret", values.PEER_SECRET,
              "Another that is as good, while the secret is being changed.", security=True),
-    Honoured("zkpy.secondPeerSecretFile", "second_peer_secret_file", values.FILE,
+    Honoured("zkpy.secondPeerSecretFile", "second_peer_secret_file", PATH,
              "A file that holds it instead.", security=True),
     Honoured("zkpy.peerSecretRequired", "peer_secret_required", SWITCH,
              "`false` lets in members that have no secret yet.", security=True),

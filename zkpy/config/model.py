@@ -83,6 +83,7 @@ class Config(Struct, frozen=True, kw_only=True):
     x509_super_user: str | None = None
     sasl_super_users: frozenset[str] = frozenset()
     sasl_super_password: Secret | None = None
+    sasl_super_password_place: str = ""  # for a warning once the JAAS file is read
     provided_schemes: frozenset[str] = frozenset()  # by authProvider lines
     ensemble_names: tuple[str, ...] | None = None
     require_sasl: bool = False

@@ -39,6 +39,9 @@ def _check_tls(config: Config, settings: Settings, warnings: list[str]) -> None:
     for name, store in (("keyStore", tls.key_store), ("trustStore", tls.trust_store)):
         if store.location is None:
             raise settings.missing(f"ssl.quorum.{name}.location", "not set; TLS between peers needs it")
+    if tls.client_auth != "need":
+        cause = "a calling peer with no certificate is let in, so TLS does not keep strangers out"
+        warnings.append(entries["ssl.quorum.clientAuth"].remark(cause))
     if config.quorum_port_unification:
         warnings.append(entries["portUnification"].remark("a member without TLS is still let in"))
 

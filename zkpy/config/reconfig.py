@@ -26,9 +26,11 @@ def reconfigured(
     if len(membership.voters) < least:
         hint = ", or one with standaloneEnabled=false" if config.standalone_enabled else ""
         raise ConfigError(f"an ensemble needs at least {least} voters{hint}")
+    # A server that takes TLS only has no plain port to name.
+    needs_client_port = not new_members and config.secure_client_port is None
     for member in membership.members:
         if member != current.member(member.id):
-            _check_member(config, member, needs_client_port=not new_members)
+            _check_member(config, member, needs_client_port)
     return membership
 
 

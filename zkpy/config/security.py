@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from zkpy.config.keys import HONOURED
+from zkpy.config.keys import HONOURED, SUPER_PASSWORD
 from zkpy.config.membership import is_wildcard
 from zkpy.config.model import Config, Secret, Store, TlsSettings
 from zkpy.config.peer_security import check_peer_security
@@ -29,6 +29,8 @@ def security_fields(settings: Settings) -> dict[str, Any]:
         fields["quorum_tls"] = tls_settings(settings, "quorum_tls")
     if "java.security.auth.login.config" in given:
         fields["jaas_properties"] = tuple((flag.key, Secret(flag.value)) for flag in settings.flags)
+    if entry := settings.entries.get(SUPER_PASSWORD):
+        fields["sasl_super_password_place"] = entry.place
     return fields
 
 
@@ -51,6 +53,7 @@ def check_security(config: Config, settings: Settings, warnings: list[str]) -> N
     _check_tls(config, settings)
     check_peer_security(config, settings, warnings)
     _check_required_schemes(config, settings, warnings)
+    _check_idle_keys(config, settings, warnings)
     for name, entry in settings.entries.items():
         if (
             name.startswith("authProvider.")
@@ -58,6 +61,22 @@ def check_security(config: Config, settings: Settings, warnings: list[str]) -> N
             and not config.digest_enabled
         ):
             raise entry.error("contradicts DigestAuthenticationProvider.enabled=false")
+
+
+def _check_idle_keys(config: Config, settings: Settings, warnings: list[str]) -> None:
+    sasl = ("superUser", SUPER_PASSWORD, "sasl.serverconfig", "allowSaslFailedClients", "kerberos.remove")
+    asks = config.tls and config.tls.client_auth != "none"
+    needs = (
+        (sasl, config.jaas_file, "java.security.auth.login.config names no JAAS file"),
+        ("X509AuthenticationProvider.superUser", asks, "no port asks for a certificate"),
+        ("client.certReload", config.tls, "no client port takes TLS"),
+        ("sslQuorumReloadCertFiles", config.quorum_tls, "the peer ports take no TLS"),
+        ("DigestAuthenticationProvider.superDigest", config.digest_enabled, "the digest scheme is off"),
+    )
+    for name, entry in settings.entries.items():
+        for prefixes, met, cause in needs:
+            if name.startswith(prefixes) and settings.values[name] and not met:
+                warnings.append(entry.remark(f"has no effect: {cause}"))
 
 
 def _check_tls(config: Config, settings: Settings) -> None:

@@ -55,9 +55,11 @@ def read_host(text: str) -> str:
     host = text[1:-1] if text.startswith("[") and text.endswith("]") else text
     try:
         if ":" in host:
-            IPv6Address(host)
+            if not re.fullmatch(r"[\w.-]*", IPv6Address(host).scope_id or ""):
+                raise ValueError
         elif not re.fullmatch(r"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?", host):
             raise ValueError
+        host.encode("idna")  # As every look-up does. Its UnicodeError is a ValueError.
     except ValueError:
         raise ValueError(f"{quoted(text)} is not a host name or an IP address") from None
     return host
@@ -127,6 +129,18 @@ def _read_loose_boolean(text: str) -> bool:
         raise Misread(f"{error}, and counts as false", False) from None
 
 
+def _read_switch(text: str) -> bool:
+    if not text:
+        raise Misread("is empty, so the default applies; write true or false")
+    return _read_boolean(text)
+
+
+def _read_peer_secret(text: str) -> Secret:
+    if not text:
+        raise ValueError("the secret is empty; to do without one, remove the key")
+    return Secret(text)
+
+
 def _read_path(text: str) -> str:
     if not text:
         raise ValueError("the path is empty")
@@ -188,7 +202,7 @@ def _read_provider(text: str) -> str:
     return _PROVIDED_SCHEMES[text]
 
 
-_HASHLIB_NAMES = {
+HASHLIB_NAMES = {
     "SHA1": "sha1",
     "MD5": "md5",
     **{f"SHA-{bits}": f"sha{bits}" for bits in (224, 256, 384, 512)},
@@ -198,10 +212,10 @@ _HASHLIB_NAMES = {
 
 def _read_digest_algorithm(text: str) -> str:
     wanted = "SHA1" if text.upper() == "SHA" else text.upper().replace("-", "")
-    for java_name, hashlib_name in _HASHLIB_NAMES.items():
+    for java_name, hashlib_name in HASHLIB_NAMES.items():
         if java_name.replace("-", "") == wanted:
             return hashlib_name
-    raise ValueError(f"{quoted(text)} is not one of {', '.join(_HASHLIB_NAMES)}")
+    raise ValueError(f"{quoted(text)} is not one of {', '.join(HASHLIB_NAMES)}")
 
 
 BOOLEAN = Kind(_read_boolean, _show_boolean)
@@ -212,10 +226,11 @@ BIND_ADDRESS = Kind(read_host, lambda host: host or "0.0.0.0")
 PATH = Kind(_read_path, is_path=True)
 FILE = optional(PATH)
 JAAS_FILE = optional(Kind(_read_jaas_path, is_path=True))
-SWITCH = optional(BOOLEAN)  # strict, since a mistyped "true" must not leave a door open
+SWITCH = Kind(_read_switch, _show_boolean)  # strict, since a mistyped "true" must not leave a door open
 TEXT = optional(Kind(str))
 NAMES = Kind(_read_names, ",".join)
 SECRET = optional(Kind(Secret, repr))
+PEER_SECRET = Kind(_read_peer_secret, repr)
 PROVIDER = optional(Kind(_read_provider))
 STORE_TYPE = optional(choice("jks", "pkcs12", "pem"))
 RETAIN_COUNT = Kind(_read_retain_count)
@@ -223,4 +238,4 @@ PURGE_INTERVAL = Kind(lambda text: read_number(text, -INT_MAX) > 0, lambda purge
 KIBIBYTES = Kind(_read_kibibytes, lambda size_bytes: str(size_bytes // 1024))
 WORDS = Kind(_read_words, lambda words: ",".join(sorted(words)))
 SUPER_DIGEST = Kind(_read_super_digest, lambda _: "(hidden)")
-DIGEST_ALGORITHM = Kind(_read_digest_algorithm, {v: k for k, v in _HASHLIB_NAMES.items()}.__getitem__)
+DIGEST_ALGORITHM = Kind(_read_digest_algorithm, {v: k for k, v in HASHLIB_NAMES.items()}.__getitem__)

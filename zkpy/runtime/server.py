@@ -10,10 +10,12 @@ from functools import partial
 from random import SystemRandom
 from typing import Any
 
+from msgspec.structs import replace
+
 from zkpy.admin.view import ServerView
 from zkpy.config.dynamic_file import record_membership
-from zkpy.config.membership import Member, Membership
 from zkpy.config.model import Config
+from zkpy.config.plain_port import with_membership
 from zkpy.replica.replica import Replica
 from zkpy.runtime.budget import Budget
 from zkpy.runtime.client_ports import ClientPorts
@@ -203,15 +205,18 @@ class Server:
         # A server that is no member keeps its files, which say where it listens.
         if own and roster.committed.version > self._recorded_version:
             self._recorded_version = roster.committed.version
-            self._client_ports.follow(own)
-            if self.config.zoo_cfg:
-                self._lanes[1][1].submit(
-                    partial(self._record_membership, own), roster.committed, lambda _: None
-                )
+            config = self.config = with_membership(self.config, roster.committed)
+            if own.client_port not in (None, config.client_port, config.secure_client_port):
+                log.warning("Port %d stays closed: this server started with TLS only", own.client_port)
+            self._client_ports.follow(
+                replace(own, client_host=config.client_address, client_port=config.client_port)
+            )
+            if config.zoo_cfg:
+                self._lanes[1][1].submit(self._record_membership, config, lambda _: None)
 
-    def _record_membership(self, own: Member, membership: Membership) -> None:
+    def _record_membership(self, config: Config) -> None:
         try:
-            record_membership(self.config.zoo_cfg, membership, own)
+            record_membership(config, os.environ)
         except (OSError, ValueError) as error:
             log.warning("The config files do not show the new membership, though the data has it: %s", error)
 

@@ -78,9 +78,13 @@ def authenticate(
         return None
 
     # A wrong password is no failure: it is just another identity.
-    hashed = hashlib.new(rules.digest_algorithm, credential.encode()).digest()
-    digest = Identity("digest", f"{credential.partition(':')[0]}:{base64.b64encode(hashed).decode()}")
+    digest = Identity("digest", digest_id(credential, rules.digest_algorithm))
     return joined(identities, (SUPER, digest) if digest.id == rules.super_digest else (digest,))
+
+
+def digest_id(credential: str, algorithm: str) -> str:
+    hashed = hashlib.new(algorithm, credential.encode()).digest()
+    return f"{credential.partition(':')[0]}:{base64.b64encode(hashed).decode()}"
 
 
 def joined(identities: Identities, gained: Identities) -> Identities | None:
