@@ -11,7 +11,8 @@ from zkpy.config.entry import printable
 from zkpy.config.values import HASHLIB_NAMES
 from zkpy.replica.connection import Connection
 from zkpy.replica.submissions import Submission
-from zkpy.state.acl import Identities, acl_text, ip_identity
+from zkpy.state import acl
+from zkpy.state.acl import Identities, ip_identity
 from zkpy.state.identities import digest_id
 from zkpy.state.records import CONFIG_PATH
 from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, Txn
@@ -74,6 +75,16 @@ def _users(identities: Identities) -> str:
     return users if len(users) <= USER_CHARACTERS_MAX else f"{users[:USER_CHARACTERS_MAX]}..."
 
 
+def _acl_text(encoded: bytes) -> str:
+    """As ZooKeeper spells a list, with nothing between entries, but without password hashes."""
+    letters = {"c": acl.CREATE, "d": acl.DELETE, "r": acl.READ, "w": acl.WRITE, "a": acl.ADMIN}
+    return "".join(
+        f"{held.scheme}:{f'{_digest_user(held.id)}:x' if held.scheme == 'digest' else held.id}:"
+        + "".join(letter for letter, bit in letters.items() if permissions & bit)
+        for permissions, held in acl.stored_entries(encoded)
+    )
+
+
 def _digest_user(identity: str) -> str:
     """A credential with no colon becomes the name whole, though it may well be a password."""
     name, _, hashed = identity.partition(":")
@@ -106,7 +117,7 @@ def _describe(write: Write, txn: Txn) -> Iterator[Fields]:
             "operation": _OPERATIONS[type(write)],
             "znode": None if path is None else path.decode(errors="replace"),
             "znode_type": _ZNODE_TYPES.get(write.flags) if isinstance(write, Create) else None,
-            "acl": acl_text(write.acl) if isinstance(write, SetAcl) else None,
+            "acl": _acl_text(write.acl) if isinstance(write, SetAcl) else None,
         }
 
 

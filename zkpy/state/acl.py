@@ -66,23 +66,13 @@ def _entries(encoded: bytes) -> Iterator[tuple[int, str | None, str | None]]:
         yield reader.read_int(), reader.read_string(), reader.read_string()
 
 
-def acl_text(encoded: bytes) -> str:
-    """As the audit log spells a list: with nothing between entries, and here without password hashes."""
-    letters = {"c": CREATE, "d": DELETE, "r": READ, "w": WRITE, "a": ADMIN}
-    return "".join(
-        f"{identity.scheme}:{_masked(identity).id}:"
-        + "".join(letter for letter, bit in letters.items() if permissions & bit)
-        for permissions, identity in _stored_entries(encoded)
-    )
-
-
 def _masked(identity: Identity) -> Identity:
     return (
         Identity("digest", identity.id.partition(":")[0] + ":x") if identity.scheme == "digest" else identity
     )
 
 
-def _stored_entries(encoded: bytes) -> Iterator[tuple[int, Identity]]:
+def stored_entries(encoded: bytes) -> Iterator[tuple[int, Identity]]:
     for permissions, scheme, name in _entries(encoded):
         yield permissions, Identity(scheme or "", name or "")
 
@@ -185,7 +175,7 @@ class Acl:
         self._any_sasl = 0
         self._grants: dict[Identity, int] = {}
         self._indexed_networks: _Networks | None = None
-        for permissions, identity in _stored_entries(encoded):
+        for permissions, identity in stored_entries(encoded):
             if identity == _ANYONE:
                 self.everyone |= permissions
             else:
@@ -225,7 +215,7 @@ class Acl:
 
     def masked(self) -> bytes:
         """The list without its password hashes, for those who lack ADMIN."""
-        entries = _stored_entries(self.encoded)
+        entries = stored_entries(self.encoded)
         return _pack_entries(
             [_pack_entry(permissions, _masked(identity)) for permissions, identity in entries]
         )
