@@ -141,3 +141,15 @@ def test_a_winner_that_nobody_can_join_lets_another_try():
     a.kill()
     cluster.run_until_leader(rest, within_s=10)
     cluster.verify()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_two_candidates_that_split_the_votes_do_not_do_so_for_ever(seed):
+    cluster, best, second, third, fourth, last = ensemble(5, seed)
+    cluster.isolate(best)
+    # The next best placed cannot win, so the two after it both wait and then ask.
+    cluster.cut([second], [fourth, last])
+    cluster.run_until(
+        lambda: any(server.leading and server.serving for server in (third, fourth, last)), within_s=5
+    )
+    cluster.verify()

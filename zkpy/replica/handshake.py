@@ -45,7 +45,12 @@ class Handshakes:
             replica.connections.close(connection)
         elif replica.read_only and not request.read_only:
             refuse(connection, "this server is read-only, as it has no leader")
-        elif replica.read_only and self._may_be_global(request):
+        elif (
+            replica.read_only
+            and request.session_id
+            and request.session_id not in replica.local_sessions.sessions
+        ):
+            # Never "expired": the session may have begun, or become global, after all that this server has.
             refuse(connection, "only a leader can re-attach its session, and this server has none")
         elif not (peer.role.serving or replica.read_only):
             if replica.expects_leader():
@@ -61,13 +66,6 @@ class Handshakes:
         else:
             self._open(connection, request)
         return True
-
-    def _may_be_global(self, request: ConnectRequest) -> bool:
-        """A client that has seen no zxid may hold a session that began after all that this server has."""
-        replica, session_id = self._replica, request.session_id
-        if not session_id or session_id in replica.local_sessions.sessions:
-            return False
-        return session_id in replica.state.sessions or not request.last_zxid_seen
 
     def _open(self, connection: Connection, request: ConnectRequest) -> None:
         replica = self._replica

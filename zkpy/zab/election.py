@@ -95,7 +95,8 @@ class Looking(Role):
             if status.phase is not Phase.STALLED
         )
         if self._campaign_at_s is None:
-            self._campaign_at_s = now_s + peer.heartbeat_s * (ahead + peer.random.random())
+            # Time is looked at once a heartbeat, so a random part shorter than that would part nobody.
+            self._campaign_at_s = now_s + peer.heartbeat_s * (ahead + 3 * peer.random.random())
         if not ahead or now_s >= self._campaign_at_s:
             self._campaign()
 
@@ -179,6 +180,12 @@ class Looking(Role):
                 peer.status(), message.last_zxid
             ):
                 self._back(sender, message.epoch)
+            elif (
+                self._candidate == peer.id
+                and message.epoch == peer.promise.accepted_epoch
+                and (message.last_zxid, sender) < (peer.log.last_zxid, peer.id)
+            ):
+                self._campaign()  # The votes may be split, so the better of the two asks again at once.
         elif type(message) is Vote:
             self._count(sender, message.status)
 
