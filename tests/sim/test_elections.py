@@ -8,7 +8,7 @@ from tests.harness import protocol as wire
 from tests.sim import model
 from tests.sim.cluster import SMALL_BOUNDS
 from tests.sim.network import both_ways, one_way
-from tests.sim.stories import at_every_step, begin_create, ensemble, log_alone
+from tests.sim.stories import at_every_step, begin_create, ensemble, log_alone, write_until
 from zkpy.zab.messages import CONTROL, DATA
 from zkpy.zab.records import COUNTER_MASK
 
@@ -152,4 +152,14 @@ def test_two_candidates_that_split_the_votes_do_not_do_so_for_ever(seed):
     cluster.run_until(
         lambda: any(server.leading and server.serving for server in (third, fourth, last)), within_s=5
     )
+    cluster.verify()
+
+
+def test_a_leader_that_reaches_too_few_disks_with_space_lets_another_try():
+    cluster, leader, full, *others = ensemble(5)
+    cluster.cut([leader], others[1:])
+    full.fill_disk()
+    client = cluster.client(leader)
+    write_until(client, lambda: full.peer.full)
+    cluster.check_progress(others)
     cluster.verify()

@@ -287,10 +287,17 @@ class Leader(Role):
     def _with_space(self) -> set[int]:
         return {i for i in self.synced() - {self.peer.id} if not self.peer.statuses[i].full}
 
+    def _another_may_find_space(self) -> bool:
+        """Voters that are cut off from this leader may be in another's reach."""
+        peer = self.peer
+        return self.short_of_space and peer.is_quorum(
+            self._with_space() | (peer.voters - peer.statuses.keys() - ({peer.id} if peer.full else set()))
+        )
+
     def tick(self, now_s: float) -> None:
         peer = self.peer
         if now_s > self.confirmed_s + peer.silence_limit_s:
-            peer.look(f"no quorum has answered for {now_s - self.confirmed_s:.1f} s")
+            peer.look(f"no quorum has answered for {now_s - self.confirmed_s:.1f} s", unheard=True)
             return
         for learner in list(self.learners.values()):
             name, limit_s = (
@@ -301,6 +308,9 @@ class Leader(Role):
         if not self.current:
             return
         self._resign_if_full()
+        if now_s > self.started_s + 2 * peer.sync_limit_s and self._another_may_find_space():
+            peer.look("too few of the voters in its reach have disk space", unheard=True)
+            return
         if self.serving and now_s >= self._audit_at_s:
             self._audit_at_s = now_s + min(1.0, peer.sync_limit_s / 4)
             self._audit()

@@ -45,7 +45,7 @@ class Status(_Control, frozen=True, tag=1):
     version: int  # Of the latest membership that it knows; 0 if that is only its config file's.
     voters: frozenset[int]
     committed_version: int = 0  # Of the latest membership that it knows to be committed.
-    failed_terms: int = 0  # Elections that it has won in vain since it last served.
+    failed_terms: int = 0  # Terms that it has failed to begin, or to keep, since it last served.
 
 
 class VoteRequest(_Control, frozen=True, tag=2):

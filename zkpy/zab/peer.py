@@ -291,11 +291,12 @@ class QuorumPeer:
         self.announce()
         role.start()
 
-    def look(self, reason: str) -> None:
+    def look(self, reason: str, unheard: bool = False) -> None:
+        """`unheard`: it led, and too few followers could hear it, so others should try first."""
         log.info("Looking for a leader: %s", reason)
         self.counters.elections += 1
+        self._failed_terms += self.role.phase is Phase.LEADING and (unheard or not self.role.serving)
         if self.role.phase in (Phase.LEADING, Phase.FOLLOWING) and not self.role.serving:
-            self._failed_terms += self.role.phase is Phase.LEADING
             self.on_failed_term()
         self._become(Looking(self))
 
