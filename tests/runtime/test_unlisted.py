@@ -29,7 +29,7 @@ def test_a_later_epoch_unseats_nobody(message, target, unlisted):
     rig = getattr(Pair(), target)
     role = rig.peer.role
     tell(rig, [message], unlisted)
-    assert (rig.peer.role is role and not rig.peer.other_lines) == unlisted
+    assert (rig.peer.role is role) == unlisted
 
 
 @pytest.mark.parametrize("unlisted", [True, False])

@@ -17,9 +17,10 @@ from zkpy.config.membership import Membership
 from zkpy.config.model import Config
 from zkpy.errors import MalformedError
 from zkpy.zab.decree import Decree, decree_in, for_machine
+from zkpy.zab.disk_watch import STALL_AT_LEAST_S, DiskWatch
 from zkpy.zab.election import Looking
 from zkpy.zab.follower import Follower
-from zkpy.zab.jobs import NO_SPACE, Lane, RegainSpace, SavePromise
+from zkpy.zab.jobs import NO_SPACE, Lane, SavePromise
 from zkpy.zab.leader import Leader
 from zkpy.zab.log import Log
 from zkpy.zab.machine import Bounds, Clock, Machine, Restorer
@@ -30,8 +31,6 @@ from zkpy.zab.roster import Roster
 from zkpy.zab.snapshotter import Snapshotter
 
 log = logging.getLogger(__name__)
-
-_SPACE_RETRY_S = 1.0
 
 
 @dataclass(slots=True)
@@ -104,12 +103,10 @@ class QuorumPeer:
         self._heard_s: dict[int, float] = {}  # For each link that is up.
         self._strangers: set[int] = set()
         self._serving_since_s = math.inf
-        self._ticked_s = self._disk_moved_s = clock.monotonic_s()
+        self._ticked_s = clock.monotonic_s()
         self._was_late = False
         self._failed_terms = 0
-        self._disk_jobs = 0
-        self._resume_at_s = self._space_retry_s = 0.0
-        self._last_zxid_at_tick = NO_ZXID
+        self._disk_watch = DiskWatch(self)
 
     @property
     def membership(self) -> Membership:
@@ -142,7 +139,7 @@ class QuorumPeer:
         self.save_promise(accepted_epoch=max(promise.accepted_epoch, epoch_of(self.log.last_zxid)))
 
     def start(self) -> None:
-        self._ticked_s = self._disk_moved_s = self.clock.monotonic_s()
+        self._ticked_s = self.clock.monotonic_s()
         self._become(Looking(self))
 
     def retire(self) -> None:
@@ -153,7 +150,7 @@ class QuorumPeer:
         self.announce()
 
     def stop(self) -> None:
-        self._resume_at_s = math.inf
+        self._disk_watch.resume_at_s = math.inf
         self._become(Role(self))
         self.log.seal()
 
@@ -251,33 +248,12 @@ class QuorumPeer:
         for server_id, heard_s in list(self._heard_s.items()):
             if now_s > heard_s + self.silence_limit_s:
                 self.disconnect(server_id, f"it has been silent for {now_s - heard_s:.1f} s")
-        self._watch_disk(now_s)
+        self._disk_watch.tick(now_s)
         self.role.tick(now_s)
         self.snapshotter.tick(now_s)
         if now_s > self._serving_since_s + 10 * self.silence_limit_s:
             self.silence_limit_s = self._base_silence_s
         return True
-
-    def _watch_disk(self, now_s: float) -> None:
-        lane = self.log_lane
-        if not lane.queue or lane.finished != self._disk_jobs:
-            self._disk_jobs, self._disk_moved_s = lane.finished, now_s
-        stuck = now_s > self._disk_moved_s + self.config.disk_stall_limit_ms / 1000
-        if self.role.phase is Phase.STALLED:
-            if not stuck and now_s >= self._resume_at_s:
-                self.look("its disk may work again")
-        elif stuck and not self.is_quorum({self.id}):  # Else nobody could take over.
-            self.stall(f"no write to its log has finished for {now_s - self._disk_moved_s:.1f} s")
-        if (self.full or lane.held) and now_s >= self._space_retry_s:
-            self._space_retry_s = now_s + _SPACE_RETRY_S
-            if not self.bulk_lane.queue:
-                self.snapshotter.purge()
-            if not lane.held:
-                lane.submit(RegainSpace())
-            lane.held = False
-        if self.log.last_zxid == self._last_zxid_at_tick:
-            self.log.seal()
-        self._last_zxid_at_tick = self.log.last_zxid
 
     # Roles.
 
@@ -308,7 +284,7 @@ class QuorumPeer:
 
     def stall(self, reason: str) -> None:
         log.error("Leaving the quorum for now: %s", reason)
-        self._resume_at_s = self.clock.monotonic_s() + 5 * _SPACE_RETRY_S
+        self._disk_watch.resume_at_s = self.clock.monotonic_s() + STALL_AT_LEAST_S
         self._become(Role(self))
 
     def on_failed_term(self) -> None:
