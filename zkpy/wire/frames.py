@@ -16,7 +16,8 @@ REPLY_HEADER_BYTES: Final = 16
 pack_reply_header: Final = struct.Struct(">iiqi").pack
 
 # Takes an op's type, whether it ends the list, and its error code.
-pack_multi_header: Final = struct.Struct(">i?i").pack
+_MULTI_HEADER: Final = struct.Struct(">i?i")
+pack_multi_header: Final = _MULTI_HEADER.pack
 MULTI_END: Final = pack_multi_header(-1, True, -1)
 
 _CONNECT_REPLY: Final = struct.Struct(">iiq")
@@ -61,8 +62,8 @@ def notification(zxid: int, event: int, path: bytes) -> bytes:
 
 def read_multi_header(reader: Reader) -> int | None:
     """The opcode of a multi's next op, or None after the last."""
-    opcode, done = reader.read_int(), reader.read_bool()
-    reader.read_int()
+    opcode: int
+    opcode, done, _ = _MULTI_HEADER.unpack_from(reader.buffer, reader.skip(_MULTI_HEADER.size))
     return None if done else opcode
 
 
