@@ -14,10 +14,9 @@ from zkpy.cli.logs import log_to_stderr
 from zkpy.config.entry import ConfigError, printable
 from zkpy.config.load import ARGUMENT_KEYS, Loaded, load_arguments, load_config
 from zkpy.config.show import settings_in_force
+from zkpy.runtime.failures import EXIT_BAD_CONFIG, EXIT_FAILED
 from zkpy.version import FULL_VERSION, __version__
 
-EXIT_FAILED = 1
-EXIT_BAD_CONFIG = 2
 VERSION_TEXT = f"zkpy {__version__} (ZooKeeper {FULL_VERSION})"
 
 

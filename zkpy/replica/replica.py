@@ -6,7 +6,7 @@ it carries out the effects: `connections.ready`, and the peer's outbox, disconne
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import Random
 from typing import Protocol
 
@@ -146,10 +146,7 @@ class Replica:
             self.primary.tick(now_s)
         elif self.config.read_only_mode_enabled:
             self._consider_read_only()
-        silent_s = now_s - self.peer.contact_s
-        if silent_s > self._shortest_lease_s:
-            for connection in list(self.connections.all):
-                self.connections.check_lease(connection, silent_s)
+        self._check_leases(self.connections.all, now_s)
         self.connections.close_silent(now_s)
         self.requests.wake_starved()
 
@@ -182,10 +179,13 @@ class Replica:
             self.primary.propose()
         peer.role.flush()
         if self.connections.ready:
-            silent_s = self.clock.monotonic_s() - peer.contact_s
-            if silent_s > self._shortest_lease_s:
-                for connection in list(self.connections.ready):
-                    self.connections.check_lease(connection, silent_s)
+            self._check_leases(self.connections.ready, self.clock.monotonic_s())
+
+    def _check_leases(self, connections: Iterable[Connection], now_s: float) -> None:
+        silent_s = now_s - self.peer.contact_s
+        if silent_s > self._shortest_lease_s:
+            for connection in list(connections):
+                self.connections.check_lease(connection, silent_s)
 
     def _submit(self, submissions: list[Submission]) -> None:
         role = self.peer.role

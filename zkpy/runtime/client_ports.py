@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from zkpy.config.membership import Member, is_wildcard
 from zkpy.runtime.client_security import ClientSecurity
 from zkpy.runtime.clients import ClientSocket
 from zkpy.runtime.failures import StartError
@@ -63,14 +62,11 @@ class ClientPorts:
         log.info("Listening for clients on %s:%d (%s)", host or "*", port, key)
         return listener, port
 
-    def follow(self, own: Member) -> None:
-        """Open connections stay. A wildcard does not widen an address that clientPortAddress narrowed."""
-        host = own.client_host or ""
-        if is_wildcard(host):
-            host = self._server.config.client_address
-        if own.client_port is not None and (host, own.client_port) != self._endpoint:
+    def follow(self, host: str, port: int | None) -> None:
+        """Moves the plain port. Open connections stay."""
+        if port is not None and (host, port) != self._endpoint:
             self._close_plain()
-            self._moving = self._server.loop.create_task(self._move((host, own.client_port)))
+            self._moving = self._server.loop.create_task(self._move((host, port)))
 
     async def _move(self, endpoint: tuple[str, int | None]) -> None:
         for choice in (endpoint, self._endpoint):

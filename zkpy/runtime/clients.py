@@ -129,8 +129,7 @@ class ClientSocket(asyncio.Protocol):
         if self._backed_up or self._backlog:
             self._backlog += b"".join(out)
             if not self._backed_up:
-                self._write(bytes(self._backlog))
-                self._backlog = bytearray()
+                self._write_backlog()
             self._replica.on_sent(connection, self.uncollected_bytes)
         elif out:
             self._write(out[0] if len(out) == 1 else b"".join(out))
@@ -138,8 +137,7 @@ class ClientSocket(asyncio.Protocol):
         if connection.closed or (connection.half_closed and not connection.queue and connection.held is None):
             self._closing = True
             if self._backlog:
-                self._write(bytes(self._backlog))
-                self._backlog = bytearray()
+                self._write_backlog()
             transport.close()
             self._server.budget.linger(self)
             self._server.budget.end_turn(self)
@@ -152,6 +150,10 @@ class ClientSocket(asyncio.Protocol):
         self._transport.write(data)
         if self._backed_up:
             self._pinned_bytes += len(data)
+
+    def _write_backlog(self) -> None:
+        self._write(bytes(self._backlog))
+        self._backlog = bytearray()
 
     def _pace(self) -> None:
         connection, budget = self.connection, self._server.budget

@@ -10,8 +10,6 @@ from functools import partial
 from random import SystemRandom
 from typing import Any
 
-from msgspec.structs import replace
-
 from zkpy.admin.view import ServerView
 from zkpy.config.dynamic_file import record_membership
 from zkpy.config.model import Config
@@ -208,9 +206,7 @@ class Server:
             config = self.config = with_membership(self.config, roster.committed)
             if own.client_port not in (None, config.client_port, config.secure_client_port):
                 log.warning("Port %d stays closed: this server started with TLS only", own.client_port)
-            self._client_ports.follow(
-                replace(own, client_host=config.client_address, client_port=config.client_port)
-            )
+            self._client_ports.follow(config.client_address, config.client_port)
             if config.zoo_cfg:
                 self._lanes[1][1].submit(self._record_membership, config, lambda _: None)
 
