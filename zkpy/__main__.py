@@ -1,3 +1,3 @@
-from zkpy.cli import main
+from zkpy.cli.main import main
 
 main(prog_name="zkpy")

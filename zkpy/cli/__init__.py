@@ -1,5 +1,1 @@
 """The `zkpy` command."""
-
-from zkpy.cli.commands import main
-
-__all__ = ["main"]

@@ -130,6 +130,10 @@ KEYS: tuple[Key, ...] = (
              "Snapshots to keep; at least 3.", file_only=True),
     Honoured("autopurge.purgeInterval", "purge", values.PURGE_INTERVAL,
              "0 turns purging off. Any higher number leaves it on, and sets no schedule.", file_only=True),
+    Honoured("snapshot.trust.empty", "trust_empty_snapshot", LOOSE_BOOLEAN,
+             "Imports ZooKeeper's logs though they have no snapshot."),
+    Honoured("zkpy.apacheSessionPasswords", "apache_session_passwords", SWITCH,
+             "New sessions get ZooKeeper's guessable passwords, and so survive the way back to it."),
 
     Honoured("extendedTypesEnabled", "extended_types_enabled", LOOSE_BOOLEAN,
              "Allows TTL znodes. The server id must then be at most 254."),
@@ -281,7 +285,6 @@ KEYS: tuple[Key, ...] = (
     Idle("syncEnabled", "observers always write to disk", ("true",)),
     Idle("tcpKeepAlive", "heartbeats find dead peers", OFF),
     Idle("db.autocreate", "zkpy has its own rules for when an empty member may vote", ("true",)),
-    Idle("snapshot.trust.empty", "it concerns ZooKeeper's own files", OFF),
     Idle("snapshot.compression.method", "zkpy writes snapshots in its own format", ("",)),
     Idle("txnLogSizeLimitInKb", "zkpy sizes its own log files", ("-1", "0")),
     Idle("connection_throttle_* request_throttle_* request_stale_* largeRequest* throttled_op_wait_time",

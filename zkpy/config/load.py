@@ -70,6 +70,9 @@ def _load(
         )
     if not config.force_sync:
         warnings.append(settings.entries["forceSync"].remark("a power cut can lose acknowledged writes"))
+    if config.apache_session_passwords:
+        remark = "whoever learns a session's id can take it over; turn this off once the trial ends"
+        warnings.append(settings.entries["zkpy.apacheSessionPasswords"].remark(remark))
     return Loaded(config, warnings)
 
 

@@ -69,6 +69,8 @@ class Config(Struct, frozen=True, kw_only=True):
     snap_size_limit_bytes: int | None = None
     snap_retain_count: int = 3
     purge: bool = True
+    trust_empty_snapshot: bool = False
+    apache_session_passwords: bool = False
 
     extended_types_enabled: bool = False
     enforce_quota: bool = False

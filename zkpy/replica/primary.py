@@ -11,7 +11,7 @@ from zkpy.replica.expiry import Expiry
 from zkpy.replica.origin import DISK_FULL
 from zkpy.replica.reaper import Reaper
 from zkpy.replica.reconfig import judge
-from zkpy.replica.submissions import NO_ORIGIN, Outcome, Settled, Submission, encode
+from zkpy.replica.submissions import Outcome, Settled, Submission, encode, own_submission
 from zkpy.state.prepare import Preparer
 from zkpy.state.txns import SessionOpened, Txn
 from zkpy.state.writes import Caller, ExpireSession, Reap, Reconfig, Write
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _EXPIRIES_PER_TICK = 1000
-_OWN_WRITE_BYTES = 128
 _TURN_S = 0.01
 
 
@@ -70,8 +69,7 @@ class Primary:
 
     def _put_first(self, session_id: int, write: Write) -> None:
         """Ahead of the rest, so that no re-attach is granted to a session that is about to go."""
-        submission = Submission(NO_ORIGIN, 0, Caller(session_id, 0, ()), [write], _OWN_WRITE_BYTES)
-        self._intake.appendleft((self._replica.peer.id, submission))
+        self._intake.appendleft((self._replica.peer.id, own_submission(session_id, write)))
 
     def propose(self) -> None:
         """Prepares what has come in, as one batch."""

@@ -30,12 +30,13 @@ from zkpy.replica.submissions import (
     decode_settled,
     decode_submissions,
     encode,
+    own_submission,
 )
 from zkpy.state import snapshot
 from zkpy.state.tree import EphemeralsDeleted, State
 from zkpy.state.txns import SessionOpened, Txn
 from zkpy.state.watches import Notification
-from zkpy.state.writes import Caller
+from zkpy.state.writes import Caller, ExpireSession
 from zkpy.zab.follower import Follower
 from zkpy.zab.leader import Leader
 from zkpy.zab.machine import Bounds, Clock
@@ -118,6 +119,13 @@ class Replica:
         """Call once `peer.retired`. The server may exit when the log lane is empty."""
         self.connections.close_sessions("this server is stopping")
         self.peer.stop()
+
+    def end_session(self, session_id: int) -> None:
+        """Expires it now. A change of leader can lose the request, so repeat it until the session is gone."""
+        if session_id in self.local_sessions.sessions:
+            self.local_sessions.end(session_id)
+        else:
+            self.origin.unsent.append(own_submission(session_id, ExpireSession(by_operator=True)))
 
     def on_sent(self, connection: Connection, unsent_bytes: int) -> None:
         """The shell has taken `out`, and this much of all it took is still in its buffer."""

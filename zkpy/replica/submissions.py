@@ -12,7 +12,8 @@ from zkpy.errors import decoder
 from zkpy.state.txns import Txn
 from zkpy.state.writes import Caller, Write
 
-NO_ORIGIN = -1  # The leader's own writes: expiry and reaping.
+NO_ORIGIN = -1  # Writes that no connection waits for: expiry and reaping.
+_OWN_WRITE_BYTES = 128
 
 
 class Submission(Struct, array_like=True, gc=False):
@@ -23,6 +24,10 @@ class Submission(Struct, array_like=True, gc=False):
     caller: Caller
     writes: list[Write]
     cost_bytes: int  # About what its transactions will take.
+
+
+def own_submission(session_id: int, write: Write) -> Submission:
+    return Submission(NO_ORIGIN, 0, Caller(session_id, 0, ()), [write], _OWN_WRITE_BYTES)
 
 
 class Outcome(Struct, array_like=True, gc=False):

@@ -19,6 +19,7 @@ from zkpy.runtime.budget import Budget
 from zkpy.runtime.client_ports import ClientPorts
 from zkpy.runtime.failures import EXIT_BAD_DATA_DIR, StartError
 from zkpy.runtime.links import Links
+from zkpy.runtime.recovery import recover
 from zkpy.runtime.worker import Worker
 from zkpy.storage.errors import StorageError
 from zkpy.storage.jobs import run_job
@@ -32,16 +33,16 @@ log = logging.getLogger(__name__)
 
 _HANDOVER_LIMIT_S = 1.0
 _DISK_STOP_LIMIT_S = 5.0
-_FOUNDER_MARKER = "initialize"
+_SYSTEM_CLOCK = Clock(time.monotonic, time.time)
 
 
 class Server:
     """Make it on the loop that it is to run on."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, clock: Clock = _SYSTEM_CLOCK) -> None:
         self.config = config
         self.loop = asyncio.get_running_loop()
-        self.replica = Replica(config, Clock(time.monotonic, time.time), SystemRandom())
+        self.replica = Replica(config, clock, SystemRandom())
         self._storage = Storage(
             OsDisk(),
             StorageSettings(
@@ -52,7 +53,7 @@ class Server:
                 config.purge,
             ),
         )
-        self.view = ServerView(config, self.replica, self._storage.sizes, time.monotonic())
+        self.view = ServerView(config, self.replica, self._storage.sizes, clock.monotonic_s())
         self.budget = Budget(self)
         self._links = Links(self)
         self._lanes: list[tuple[Lane, Worker, Callable[[object], None]]] = []
@@ -100,15 +101,7 @@ class Server:
         for name, lane in (("zkpy-log", peer.log_lane), ("zkpy-bulk", peer.bulk_lane)):
             self._lanes.append((lane, Worker(name, self.fail), partial(self._on_disk_done, lane)))
         # On a thread, so that `ruok` is answered while a large tree loads.
-        self._lanes[0][1].submit(self._recover, None, self._on_recovered)
-
-    def _recover(self, _: None) -> None:
-        config, peer = self.config, self.replica.peer
-        peer.recover(*self._storage.recover(has_peers=peer.voters != {peer.id}))
-        for folder in (config.data_dir, config.data_log_dir):
-            with suppress(FileNotFoundError):
-                os.remove(os.path.join(folder, _FOUNDER_MARKER))
-                peer.founder = True
+        self._lanes[0][1].submit(partial(recover, self.config, self._storage), peer, self._on_recovered)
 
     def _on_recovered(self, _: None) -> None:
         if self._stop_asked.is_set():

@@ -57,10 +57,12 @@ class CloseSession(_SessionWrite, tag=12):
 
 
 class ExpireSession(_SessionWrite, tag=13):
-    """The leader's own, whatever the session's generation."""
+    """The leader's own or an operator's, whatever the session's generation."""
+
+    by_operator: bool = False
 
     def prepare(self, overlay: Overlay) -> SessionClosed | Failed:
         if overlay.session() is None:
             return Failed(codes.SESSION_EXPIRED)
         overlay.close_session()
-        return SessionClosed(overlay.caller.session_id, expired=True)
+        return SessionClosed(overlay.caller.session_id, expired=True, by_operator=self.by_operator)

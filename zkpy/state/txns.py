@@ -143,6 +143,7 @@ class SessionClosed(_Txn, tag=9):
 
     session_id: int
     expired: bool
+    by_operator: bool = False
 
     def apply(self, state: State, zxid: int) -> None:
         state.close_session(self.session_id, zxid)

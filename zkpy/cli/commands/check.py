@@ -1,0 +1,17 @@
+import click
+
+from zkpy.cli.loading import load_as_server
+from zkpy.config.show import settings_in_force
+
+
+@click.command()
+@click.argument("zoo_cfg")
+def check(zoo_cfg: str) -> None:
+    """Show the settings that a zoo.cfg puts in force.
+
+    Starts nothing and changes nothing. Warnings go to stderr. Exits 2 if the server would refuse the file.
+    """
+    config, warnings = load_as_server((zoo_cfg,))
+    for warning in warnings:
+        click.echo(f"warning: {warning}", err=True)
+    click.echo("\n".join(settings_in_force(config)))

@@ -1,0 +1,33 @@
+"""The config of a command, or its end with ZooKeeper's status for a bad one."""
+
+import os
+
+from zkpy.auth.credentials import load_credentials
+from zkpy.auth.peers import load_peer_credentials
+from zkpy.cli.exits import fail
+from zkpy.config.entry import ConfigError
+from zkpy.config.load import Loaded, load_arguments, load_config
+from zkpy.config.model import Config
+from zkpy.runtime.failures import EXIT_BAD_CONFIG
+
+
+def load_as_server(arguments: tuple[str, ...]) -> Loaded:
+    """Also reads the key stores and the JAAS file."""
+    try:
+        if len(arguments) > 1:
+            loaded = load_arguments(arguments, os.environ)
+        else:
+            loaded = load_config(arguments[0] if arguments else None, os.environ)
+        load_credentials(*loaded)
+        load_peer_credentials(*loaded)
+        return loaded
+    except ConfigError as error:
+        fail(error, EXIT_BAD_CONFIG)
+
+
+def load_quietly(zoo_cfg: str | None) -> Config:
+    """For a tool that works on a server's folders or ports. With no file, those of a plain `zkpy server`."""
+    try:
+        return load_config(zoo_cfg, os.environ).config
+    except ConfigError as error:
+        fail(error, EXIT_BAD_CONFIG)

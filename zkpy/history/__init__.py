@@ -1,0 +1,1 @@
+"""What the logs say about a znode's past."""

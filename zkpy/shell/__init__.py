@@ -1,0 +1,1 @@
+"""The shell, with the commands and output of zkCli.sh."""

@@ -1,0 +1,1 @@
+"""Servers inside the caller's own process."""
