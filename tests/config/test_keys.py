@@ -16,5 +16,5 @@ def test_every_field_has_one_key():
     from_members = ["zoo_cfg", "server_id", "standalone", "membership"]
     from_several = ["tls", "quorum_tls", "sasl_super_users", "provided_schemes", "jaas_properties"]
     fields = [key.field for key in HONOURED if key.field and "." not in key.field]
-    fields.append("sasl_super_password_place")
+    fields += ["sasl_super_password_place", "admin_tls"]
     assert sorted(fields + from_members + from_several) == sorted(Config.__struct_fields__)

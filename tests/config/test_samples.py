@@ -41,6 +41,7 @@ def test_kafka(load):
     assert (config.standalone, config.client_address, config.client_port) == (True, "", 2181)
     assert (config.tick_time_ms, sessions(config), config.max_client_cnxns) == (3000, (6000, 60000), 0)
     assert (config.server_id, config.membership, config.purge) == (0, Membership.alone(), True)
+    assert not config.admin_enabled
     assert not warnings
 
 
@@ -48,7 +49,8 @@ def test_docker_single_takes_its_port_from_the_server_line(load):
     config, warnings = load(2, "one")
     assert (config.standalone, config.client_port, config.membership) == (True, 2181, Membership.alone(1))
     assert (config.data_log_dir, config.purge) == ("/datalog", False)
-    assert re.search(r":10: admin.enableServer: .*nothing listens", warnings)
+    assert (config.admin_enabled, config.admin_host, config.admin_port) == (True, "", None)
+    assert "admin" not in warnings
 
 
 @pytest.mark.parametrize("myid", [None, "two-no-newline"])
@@ -75,7 +77,8 @@ def test_helm(load):
     assert (config.membership.voters, sessions(config)) == ({1, 2, 3}, (4000, 40000))
     assert (config.snap_retain_count, config.purge, config.snap_count) == (10, True, 100_000)
     assert config.four_letter_words == {"srvr", "mntr", "ruok"}
-    assert re.search(r"metricsProvider.httpPort: .*nothing listens", warnings)
+    assert (config.metrics_enabled, config.metrics_port, config.admin_port) == (True, 9141, 8080)
+    assert "metricsProvider" not in warnings
 
 
 def test_solr_observer(load):

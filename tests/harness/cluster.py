@@ -1,13 +1,17 @@
 """Real zkpy or Apache ZooKeeper processes, started as an operator would: from zoo.cfg and myid files."""
 
 import atexit
+import http.client
+import json
 import os
 import re
 import shlex
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.harness import apache
 from tests.harness.client import Client, four_letter_word
@@ -17,6 +21,35 @@ from tests.harness.waiting import wait_for
 ZKPY, APACHE = "zkpy", "apache"
 DEFAULT_CONFIG = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5, "4lw.commands.whitelist": "*"}
 LOG_TAIL_LINES = 60
+# Apache's AdminServer runs only if the config says "admin.enableServer": "true".
+ADMIN_JARS = (
+    "org.eclipse.jetty:jetty-servlet:9.4.58.v20250814",
+    "com.fasterxml.jackson.core:jackson-databind:2.15.2",
+)
+
+
+class Response(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+    def json(self):
+        return json.loads(self.body)
+
+
+def http_request(address, path, method="GET", headers=None, body=None, tls=None):
+    """Goes through no proxy. `tls` is an SSLContext."""
+    kind, options = (
+        (http.client.HTTPSConnection, {"context": tls}) if tls else (http.client.HTTPConnection, {})
+    )
+    with closing(kind(*address, timeout=60, **options)) as connection:
+        connection.request(method, path, body, headers or {})
+        response = connection.getresponse()
+        return Response(response.status, response.headers, response.read())
 
 
 class Server:
@@ -29,6 +62,7 @@ class Server:
         self.host = host
         self.prefix = list(prefix)
         self.port, self.quorum_port, self.election_port = ports.take(), ports.take(), ports.take()
+        self.admin_port = ports.take()
         self.flags = list(flags)
         self.zoo_cfg = folder / "zoo.cfg"
         self.log_file = folder / "server.log"
@@ -36,6 +70,8 @@ class Server:
             "dataDir": folder / "data",
             "clientPort": self.port,
             "clientPortAddress": host,
+            "admin.serverAddress": host,
+            "admin.serverPort": self.admin_port,
         } | config
         self.process = None
         self.paused = False
@@ -74,6 +110,8 @@ class Server:
         self.zoo_cfg.write_text("".join(lines))
         if self.kind == APACHE:
             command = apache.server_command(self.zoo_cfg, self.flags)
+            if self.config.get("admin.enableServer") == "true":
+                command[command.index("-cp") + 1] += f":{apache.classpath(*ADMIN_JARS)}"
         else:
             command = [sys.executable, "-m", "zkpy", "server", str(self.zoo_cfg)]
         with self.log_file.open("ab") as log:
@@ -109,6 +147,23 @@ class Server:
 
     def word(self, word):
         return four_letter_word(self.address, word)
+
+    @property
+    def admin_address(self):
+        return self.host, self.admin_port
+
+    @property
+    def token(self):
+        return (self.data_dir / "zkpy-admin.token").read_text().strip()
+
+    def http(self, path, method="GET", *, trusted=False, headers=None, **options):
+        """A Response from the admin port. `trusted` sends the token."""
+        login = {"Authorization": f"Bearer {self.token}"} if trusted else {}
+        return http_request(self.admin_address, path, method, login | (headers or {}), **options)
+
+    def command(self, name, **options):
+        """The JSON of an AdminServer command."""
+        return self.http(f"/commands/{name}", **options).json()
 
     def mode(self):
         """'standalone', 'leader' or 'follower'; None unless the server is serving."""

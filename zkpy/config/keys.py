@@ -113,6 +113,36 @@ KEYS: tuple[Key, ...] = (
              "Four-letter words to answer besides `srvr`, with commas, or `*`.",
              "`ruok`, `srvr`, `isro`, `mntr`, a short `envi`", security=True),
 
+    Honoured("admin.enableServer", "admin_enabled", LOOSE_BOOLEAN, "Runs the [AdminServer](monitoring.md).",
+             security=True),
+    Honoured("admin.serverAddress", "admin_address", values.optional(values.BIND_ADDRESS), "Its address.",
+             "`clientPortAddress`", security=True),
+    Honoured("admin.serverPort", "admin_port", values.optional(values.PORT_OR_ANY),
+             "Its port; 0 is any. If this one is taken, the server does not start.", "8080, if free"),
+    Honoured("admin.commandURL", "admin_command_url", values.optional(values.URL_PATH),
+             "The path that its commands are under."),
+    Honoured("admin.idleTimeout", "admin_idle_timeout_ms", loose_number(1),
+             "A caller that stalls for this many ms is dropped."),
+    Honoured("admin.forceHttps", "admin_force_https", SWITCH,
+             "It takes TLS only, with the `ssl.quorum` stores.", security=True),
+    Honoured("admin.portUnification", "admin_port_unification", SWITCH,
+             "It takes TLS as well as plain connections.", security=True),
+    Honoured("admin.needClientAuth", "admin_need_client_auth", SWITCH,
+             "Callers over TLS must show a certificate.", security=True),
+    Honoured("admin.snapshot.enabled", "admin_snapshot_enabled", SWITCH, "Allows the `snapshot` command.",
+             security=True),
+    Honoured("admin.restore.enabled", "admin_restore_enabled", SWITCH, "Allows the `restore` command.",
+             security=True),
+    Honoured("admin.rateLimiterIntervalInMS", "admin_rate_limit_ms", loose_number(),
+             "Least time between two snapshots, or two restores."),
+    Honoured("metricsProvider.className", "metrics_enabled", values.optional(values.METRICS_PROVIDER),
+             f"`{values.PROMETHEUS_PROVIDER}` opens a port for `/metrics`.", "no such port", file_only=True),
+    Honoured("metricsProvider.httpHost", "metrics_address", values.optional(values.BIND_ADDRESS),
+             "Its address.", "all interfaces", file_only=True, security=True),
+    Honoured("metricsProvider.httpPort", "metrics_port", values.optional(values.PORT_OR_ANY),
+             "Its port; 0 is any. If this one is taken, the server does not start.", "7000, if free",
+             file_only=True),
+
     Honoured("tickTime", "tick_time_ms", number(1), "The unit of other limits, in ms.", file_only=True),
     Honoured("minSessionTimeout", "min_session_timeout_ms", number(unset=-1),
              "Shortest session timeout granted, in ms.", "2 ticks", file_only=True),
@@ -273,11 +303,9 @@ KEYS: tuple[Key, ...] = (
     Refused("ssl.* X509AuthenticationProvider.*", "a TLS option", OFF),
     Refused("sasl.* kerberos.* SASLAuthenticationProvider.* letAnySaslUserDoX enforce.auth.* "
             "IPAuthenticationProvider.*", "a login option", OFF),
+    Refused("metricsProvider.ssl.* metricsProvider.httpsPort", "TLS on the metrics port", OFF),
     Refused("oraclePath", "an oracle quorum", ("",)),
 
-    Idle("admin.enableServer", "zkpy has no AdminServer, so nothing listens on its port", ("false",)),
-    Idle("admin.*", "zkpy has no AdminServer, so nothing listens on its port"),
-    Idle("metricsProvider.*", "zkpy has no metrics provider, so nothing listens on its port; use mntr"),
     Idle("requireClientAuthScheme", "it keeps nobody out, and ZooKeeper never reads it either", ("",)),
     Idle("ssl.handshakeDetectionTimeoutMillis", "every connection has 10 s to get a session", ("",)),
     Idle("ssl.quorum.handshakeDetectionTimeoutMillis", "every peer has 2 s to prove itself", ("",)),
@@ -297,6 +325,8 @@ KEYS: tuple[Key, ...] = (
             "multiAddress.reachability* watchManagerName watcherClean* pathStats.* digest.enabled "
             "closeSessionTxn.enabled serializeLastProcessedZxid.enabled jute.maxbuffer.extrasize "
             "jaasLoginRenew ssl.sslProvider ssl.quorum.sslProvider", "tunes the Java server"),
+    Ignored("metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads metricsProvider.maxQueueSize "
+            "metricsProvider.workerShutdownTimeoutMs", "tunes the Java metrics provider"),
     Ignored("jvm.pause.* jmx.* log.* root.logger console.threshold", "concerns the JVM or its logging"),
     Ignored("clientCnxnSocket client.secure sasl.client sasl.clientconfig sasl.client.* "
             "ssl.hostnameVerification ssl.allowReverseDnsLookup",

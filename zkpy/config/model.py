@@ -3,7 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from zkpy.config.membership import Membership
+from zkpy.config.membership import Membership, is_wildcard
+
+DEFAULT_ADMIN_PORT = 8080
+DEFAULT_METRICS_PORT = 7000
 
 
 class Secret(str):
@@ -57,6 +60,22 @@ class Config(Struct, frozen=True, kw_only=True):
     max_frame_bytes: int = 0xFFFFF
     global_outstanding_limit: int = 1000
     four_letter_words: frozenset[str] | None = None  # None: no whitelist was given. May hold "*".
+
+    admin_enabled: bool = True
+    admin_address: str | None = None  # None is where clients connect
+    admin_port: int | None = None  # None is DEFAULT_ADMIN_PORT, if that is free; 0 is any
+    admin_command_url: str = "/commands"
+    admin_idle_timeout_ms: int = 30_000
+    admin_force_https: bool = False
+    admin_port_unification: bool = False
+    admin_need_client_auth: bool = False
+    admin_tls: TlsSettings | None = None  # set exactly if the admin port takes TLS
+    admin_snapshot_enabled: bool = True
+    admin_restore_enabled: bool = True
+    admin_rate_limit_ms: int = 300_000
+    metrics_enabled: bool = False
+    metrics_address: str = ""
+    metrics_port: int | None = None  # None is DEFAULT_METRICS_PORT, if that is free
 
     tick_time_ms: int = 3000
     min_session_timeout_ms: int = -1  # -1 becomes 2 ticks
@@ -158,6 +177,13 @@ class Config(Struct, frozen=True, kw_only=True):
         """Those of sasl, x509 and ensemble that exist. Setting one up implies its authProvider line."""
         set_up = {"sasl": self.jaas_file, "x509": self.tls, "ensemble": self.ensemble_names}
         return self.provided_schemes.union(scheme for scheme, setting in set_up.items() if setting)
+
+    @property
+    def admin_host(self) -> str:
+        """Empty for all interfaces."""
+        if self.admin_address is not None:
+            return "" if is_wildcard(self.admin_address) else self.admin_address
+        return self.client_address or (self.secure_client_host if self.client_port is None else "")
 
     @property
     def secure_client_host(self) -> str:

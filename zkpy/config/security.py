@@ -1,6 +1,9 @@
 """The security keys that only make sense together. The files that they name are read by `zkpy.auth`."""
 
+from copy import copy
 from typing import Any
+
+from msgspec.structs import replace
 
 from zkpy.config.keys import HONOURED, SUPER_PASSWORD
 from zkpy.config.membership import is_wildcard
@@ -27,6 +30,9 @@ def security_fields(settings: Settings) -> dict[str, Any]:
         fields["tls"] = tls_settings(settings, "tls")
     if given.get("sslQuorum") or given.get("portUnification"):
         fields["quorum_tls"] = tls_settings(settings, "quorum_tls")
+    if given.get("admin.forceHttps") or given.get("admin.portUnification"):
+        client_auth = "need" if given.get("admin.needClientAuth") else "none"
+        fields["admin_tls"] = replace(tls_settings(settings, "quorum_tls"), client_auth=client_auth)
     if "java.security.auth.login.config" in given:
         fields["jaas_properties"] = tuple((flag.key, Secret(flag.value)) for flag in settings.flags)
     if entry := settings.entries.get(SUPER_PASSWORD):
@@ -51,7 +57,12 @@ def tls_settings(settings: Settings, field: str) -> TlsSettings:
 
 def check_security(config: Config, settings: Settings, warnings: list[str]) -> None:
     _check_tls(config, settings)
-    check_peer_security(config, settings, warnings)
+    if config.admin_enabled:
+        _check_admin_tls(config, settings, warnings)
+    for_peers = copy(settings)
+    if config.admin_tls and not config.quorum_tls:  # The stores are the AdminServer's alone.
+        for_peers.entries = {k: v for k, v in settings.entries.items() if not k.startswith("ssl.quorum.")}
+    check_peer_security(config, for_peers, warnings)
     _check_required_schemes(config, settings, warnings)
     _check_idle_keys(config, settings, warnings)
     for name, entry in settings.entries.items():
@@ -65,12 +76,13 @@ def check_security(config: Config, settings: Settings, warnings: list[str]) -> N
 
 def _check_idle_keys(config: Config, settings: Settings, warnings: list[str]) -> None:
     sasl = ("superUser", SUPER_PASSWORD, "sasl.serverconfig", "allowSaslFailedClients", "kerberos.remove")
-    asks = config.tls and config.tls.client_auth != "none"
+    asks = any(tls and tls.client_auth != "none" for tls in (config.tls, config.admin_tls))
     needs = (
         (sasl, config.jaas_file, "java.security.auth.login.config names no JAAS file"),
         ("X509AuthenticationProvider.superUser", asks, "no port asks for a certificate"),
         ("client.certReload", config.tls, "no client port takes TLS"),
-        ("sslQuorumReloadCertFiles", config.quorum_tls, "the peer ports take no TLS"),
+        ("sslQuorumReloadCertFiles", config.quorum_tls or config.admin_tls, "the peer ports take no TLS"),
+        ("metricsProvider.http", config.metrics_enabled, "metricsProvider.className is not Prometheus's"),
         ("DigestAuthenticationProvider.superDigest", config.digest_enabled, "the digest scheme is off"),
     )
     for name, entry in settings.entries.items():
@@ -101,6 +113,20 @@ def _check_tls(config: Config, settings: Settings) -> None:
     if config.tls.trust_store.location is None and config.tls.client_auth != "none":
         cause = "not set, so no client's certificate can be checked; set it, or ssl.clientAuth=none"
         raise settings.missing("ssl.trustStore.location", cause)
+
+
+def _check_admin_tls(config: Config, settings: Settings, warnings: list[str]) -> None:
+    tls = config.admin_tls
+    if config.admin_need_client_auth:
+        entry = settings.entries["admin.needClientAuth"]
+        if tls is None:
+            raise entry.error("the admin port takes no TLS; set admin.forceHttps")
+        if not config.admin_force_https:
+            warnings.append(entry.remark("a caller without TLS is still let in; set admin.forceHttps"))
+        if tls.trust_store.location is None:
+            raise settings.missing("ssl.quorum.trustStore.location", "not set; admin.needClientAuth needs it")
+    if tls and tls.key_store.location is None:
+        raise settings.missing("ssl.quorum.keyStore.location", "not set; TLS on the admin port needs it")
 
 
 def _check_required_schemes(config: Config, settings: Settings, warnings: list[str]) -> None:

@@ -202,6 +202,22 @@ def _read_provider(text: str) -> str:
     return _PROVIDED_SCHEMES[text]
 
 
+PROMETHEUS_PROVIDER = "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider"
+_DEFAULT_PROVIDER = "org.apache.zookeeper.metrics.impl.DefaultMetricsProvider"
+
+
+def _read_metrics_provider(text: str) -> bool:
+    if text not in (PROMETHEUS_PROVIDER, _DEFAULT_PROVIDER, _DEFAULT_PROVIDER.replace("Default", "Null")):
+        raise ValueError(f"zkpy cannot run the Java class {quoted(text)}; it has {PROMETHEUS_PROVIDER}")
+    return text == PROMETHEUS_PROVIDER
+
+
+def _read_url_path(text: str) -> str:
+    if not re.fullmatch(r"(?:/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)+/?", text):
+        raise ValueError(f"{quoted(text)} is not a path such as /commands")
+    return text.rstrip("/")
+
+
 HASHLIB_NAMES = {
     "SHA1": "sha1",
     "MD5": "md5",
@@ -221,6 +237,9 @@ def _read_digest_algorithm(text: str) -> str:
 BOOLEAN = Kind(_read_boolean, _show_boolean)
 LOOSE_BOOLEAN = Kind(_read_loose_boolean, _show_boolean)
 PORT = Kind(read_port)
+PORT_OR_ANY = Kind(lambda text: read_number(text, 0, 65535))
+URL_PATH = Kind(_read_url_path)
+METRICS_PROVIDER = Kind(_read_metrics_provider, lambda on: PROMETHEUS_PROVIDER if on else _DEFAULT_PROVIDER)
 SERVER_ID = Kind(read_id)
 BIND_ADDRESS = Kind(read_host, lambda host: host or "0.0.0.0")
 PATH = Kind(_read_path, is_path=True)
