@@ -1,0 +1,244 @@
+# mypy: disable-error-code="import-untyped", allow-subclassing-any
+"""A kazoo client with zkCli's TLS and SASL settings, the opcodes that kazoo lacks, and one session for life.
+
+with connect("localhost:2181", security=read_security(client_configuration, os.environ)) as client:
+    transaction = client.transaction()
+    transaction.create_container("/locks")
+    transaction.create_ttl("/locks/lease", b"", ttl_ms=5000)
+    transaction.commit()
+"""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+from kazoo.client import KazooClient, TransactionRequest
+from kazoo.exceptions import EXCEPTIONS, KazooException
+from kazoo.protocol.states import KeeperState, ZnodeStat
+
+from zkpy.shell import requests
+from zkpy.shell.batches import batches
+from zkpy.shell.connection import Connection, Handler, Pipeline
+from zkpy.shell.requests import Acl, Reply, Request
+from zkpy.shell.security import Security
+from zkpy.shell.watches import Watches
+from zkpy.wire import codes, opcodes
+
+# Two pipelines fit in the sockets' buffers, so a write never waits for a server that waits for us to read.
+_PIPELINE_BYTES_MAX = 24 << 10
+_PIPELINES_IN_FLIGHT = 2
+_STATE_NAMES = {
+    KeeperState.CONNECTED: "SyncConnected",
+    KeeperState.CONNECTED_RO: "ConnectedReadOnly",
+    KeeperState.CONNECTING: "Disconnected",
+    KeeperState.AUTH_FAILED: "AuthFailed",
+    KeeperState.EXPIRED_SESSION: "Expired",
+    KeeperState.CLOSED: "Closed",
+}
+
+# kazoo logs every attempt to connect. `notice_trouble` says each cause once.
+_logger = logging.getLogger(__name__)
+_logger.setLevel(logging.ERROR)
+
+
+class ConnectError(Exception):
+    """No session could be opened. The message names the cause."""
+
+
+class Event(NamedTuple):
+    """In the Java client's words."""
+
+    state: str
+    type: str
+    path: str | None
+    zxid: int
+
+
+class Client(KazooClient):
+    """`on_event` and `on_trouble` run on the connection's thread. Leaving a `with` ends the session."""
+
+    def __init__(
+        self,
+        hosts: str,
+        timeout_ms: int = 30_000,
+        read_only: bool = False,
+        security: Security | None = None,
+        on_event: Callable[[Event], None] = lambda _: None,
+        on_trouble: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """Raises ValueError for a bad connect string."""
+        security = security or Security()
+        super().__init__(
+            hosts,
+            timeout_ms / 1000,
+            handler=Handler(security),
+            read_only=read_only,
+            connection_retry={"max_tries": -1, "max_delay": 1},
+            logger=_logger,
+        )
+        self.chroot: str = self.chroot.rstrip("/")
+        self._connection = Connection(self, security)
+        self.watches = Watches()
+        self.ended = False
+        self.unreached = True  # No server has taken the session in this round of attempts.
+        self._on_event, self._on_trouble = on_event, on_trouble
+        self._troubles: list[str] = []
+        self._settled = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def begin(self) -> None:
+        """Start to connect. Requests wait until a server answers or all have been tried."""
+        self._state = KeeperState.CONNECTING
+        self.start_async()
+
+    def wait_until_connected(self) -> None:
+        """Raises ConnectError after the session's timeout, or a refused login."""
+        if not self._settled.wait(self._session_timeout / 1000) or self.ended:
+            self.end()
+            raise ConnectError("; ".join(self._troubles) or "no server answered in time")
+
+    def end(self) -> None:
+        if self.connected:
+            self.stop()
+            self.close()
+        else:  # The thread may be in a long connect. It ends by itself.
+            self._stopped.set()
+            self._session_callback(KeeperState.CLOSED)
+            self.handler.stop()
+
+    def ask(self, request: Request) -> Reply:
+        return next(self.ask_all([request]))
+
+    def ask_all(self, many: Iterable[Request]) -> Iterator[Reply]:
+        """Pipelined, with one reply for each, in order. A lost connection shows as a reply's code."""
+        in_flight: deque[tuple[Pipeline, Any]] = deque()
+        for some in batches(many, lambda request: len(request.body) + 12, _PIPELINE_BYTES_MAX):
+            in_flight.append((Pipeline(some), self.handler.async_result()))
+            self._call(*in_flight[-1])
+            if len(in_flight) == _PIPELINES_IN_FLIGHT:
+                yield from _replies(*in_flight.popleft())
+        for pipeline, result in in_flight:
+            yield from _replies(pipeline, result)
+
+    def transaction(self) -> "Transaction":
+        return Transaction(self)
+
+    def create_container(self, path: str, value: bytes | None = b"", acl: Any = None) -> str:
+        return self._create(_creation(self.chroot + path, value, acl, requests.CONTAINER))
+
+    def create_ttl(self, path: str, value: bytes | None = b"", acl: Any = None, *, ttl_ms: int) -> str:
+        return self._create(_creation(self.chroot + path, value, acl, requests.WITH_TTL, ttl_ms))
+
+    def _create(self, request: Request) -> str:
+        reply = self.ask(request)
+        if reply.code:
+            raise EXCEPTIONS[reply.code]()
+        return self.client_path(reply.read_text())
+
+    def server_path(self, path: str) -> str:
+        return self.chroot if self.chroot and path == "/" else self.chroot + path
+
+    def client_path(self, path: str) -> str:
+        """/zookeeper/config is watched from under any chroot, so a path may lie outside it."""
+        return path.removeprefix(self.chroot) or "/" if f"{path}/".startswith(f"{self.chroot}/") else path
+
+    def announce(self, state: str, kind: str = "None", path: str | None = None, zxid: int = -1) -> None:
+        self._on_event(Event(state, kind, path and self.client_path(path), zxid))
+
+    def notice_trouble(self, cause: str) -> None:
+        if cause not in self._troubles:
+            self._troubles.append(cause)
+            self._on_trouble(cause)
+
+    def notice_ready(self) -> None:
+        """A server has the session and its logins."""
+        self.unreached = False
+        self._troubles.clear()
+        for renewal in self.watches.renewals(self.last_zxid):
+            self._call(Pipeline([renewal]), self.handler.async_result())
+        self._settled.set()
+
+    def _session_callback(self, state: str) -> None:
+        if self.ended or state == self._state:
+            return
+        self.ended = state in (KeeperState.AUTH_FAILED, KeeperState.EXPIRED_SESSION, KeeperState.CLOSED)
+        self.announce(_STATE_NAMES[state])
+        super()._session_callback(state)
+        if self.ended:
+            self._settled.set()
+
+
+class _Op(NamedTuple):
+    """A Request in the shape that kazoo takes."""
+
+    type: int
+    body: bytes
+
+    def serialize(self) -> bytes:
+        return self.body
+
+
+class _Multi(_Op):
+    """kazoo's own cannot read the result of creating a container or a TTL znode."""
+
+    def deserialize(self, frame: bytes, offset: int) -> list[Any]:
+        results = list(Reply(codes.OK, frame, offset).read_results())
+        if any(code for code, _ in results):
+            return [EXCEPTIONS[code]() for code, _ in results]
+        return [ZnodeStat(*value) if isinstance(value, tuple) else value or True for _, value in results]
+
+
+class Transaction(TransactionRequest):
+    """kazoo's, with two more ops. Data may be None in those, and in `add`."""
+
+    def create_container(self, path: str, value: bytes | None = b"", acl: Any = None) -> None:
+        self.add(_creation(self.client.chroot + path, value, acl, requests.CONTAINER))
+
+    def create_ttl(self, path: str, value: bytes | None = b"", acl: Any = None, *, ttl_ms: int) -> None:
+        self.add(_creation(self.client.chroot + path, value, acl, requests.WITH_TTL, ttl_ms))
+
+    def add(self, request: Request) -> None:
+        self._add(_Op(request.opcode, request.body))
+
+    def commit_async(self) -> Any:
+        self._check_tx_state()
+        self.committed = True
+        body = requests.multi(Request(op.type, bytes(op.serialize())) for op in self.operations).body
+        result = self.client.handler.async_result()
+        self.client._call(_Multi(opcodes.MULTI, body), result)
+        return result
+
+
+def connect(
+    hosts: str, timeout_ms: int = 30_000, read_only: bool = False, security: Security | None = None
+) -> Client:
+    """A client that is connected and logged in. Raises ConnectError."""
+    try:
+        client = Client(hosts, timeout_ms, read_only, security)
+    except ValueError as error:
+        raise ConnectError(f"{hosts} is not host:port[,host:port][/chroot]: {error}") from None
+    client.begin()
+    client.wait_until_connected()
+    return client
+
+
+def _creation(path: str, value: bytes | None, acl: Any, mode: int, ttl_ms: int = 0) -> Request:
+    """`acl` is a list of kazoo's ACLs, or None for an open one."""
+    entries = [Acl(each.perms, each.id.scheme, each.id.id) for each in acl or ()]
+    return requests.create(path, value, entries or requests.OPEN_ACL, mode, ttl_ms)
+
+
+def _replies(pipeline: Pipeline, result: Any) -> list[Reply]:
+    try:
+        result.get()
+    except KazooException as error:
+        lost = Reply(getattr(error, "code", requests.CONNECTION_LOSS))
+        return pipeline.replies + [lost] * (len(pipeline.requests) - len(pipeline.replies))
+    return pipeline.replies

@@ -1,0 +1,72 @@
+"""TLS for a client, from the `zookeeper.ssl.` properties."""
+
+import socket
+import ssl
+from typing import Any
+
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from zkpy.auth.host_names import names_any
+from zkpy.auth.stores import read_trusted
+from zkpy.auth.tls import _VERSIONS, TlsContext, _choose_suites, _versions, make_context
+from zkpy.config.keys import tls_keys
+from zkpy.config.model import Store, TlsSettings
+from zkpy.shell.properties import Properties
+from zkpy.shell.security import Secure
+
+_PREFIX = "zookeeper.ssl."
+
+
+def read_tls(properties: Properties, warnings: list[str]) -> Secure:
+    """Raises ConfigError."""
+    for name in ("crl", "ocsp", "allowReverseDnsLookup", "context.supplier.class"):
+        properties.refuse(_PREFIX + name)
+    properties.refuse("zookeeper.fips-mode")
+    verify_host = properties.switch(f"{_PREFIX}hostnameVerification", True)
+    settings = _settings(properties)
+    if settings.key_store.location:
+        context, suites = make_context(settings, _PREFIX, warnings, dialling=True)
+    else:
+        context, suites = _keyless_context(settings, warnings)
+    if not settings.trust_store.location:
+        context.load_default_certs()
+
+    def secure(plain: socket.socket, host: str) -> socket.socket:
+        secured = context.wrap_socket(plain, server_hostname=host)
+        suite, _, _ = secured.cipher() or ("", "", 0)
+        if suite not in suites:
+            cause = f"the server chose {suite}, which {_PREFIX}ciphersuites does not list"
+        elif verify_host and not names_any(secured.getpeercert(binary_form=True) or b"", [host]):
+            cause = f"the server's certificate does not name {host}"
+        else:
+            return secured
+        secured.close()
+        raise ConnectionError(cause)
+
+    return secure
+
+
+def _settings(properties: Properties) -> TlsSettings:
+    fields: dict[str, dict[str, Any]] = {"": {}, ".key_store": {}, ".trust_store": {}}
+    for key in tls_keys(_PREFIX, ""):
+        owner, _, name = (key.field or "").rpartition(".")
+        if (value := properties.value(key.name, key.kind)) is not None:
+            fields[owner][name] = value
+    key_store, trust_store = Store(**fields[".key_store"]), Store(**fields[".trust_store"])
+    return TlsSettings(key_store=key_store, trust_store=trust_store, **fields[""])
+
+
+def _keyless_context(settings: TlsSettings, warnings: list[str]) -> TlsContext:
+    """`make_context` insists on a key, which a client need not have."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    versions = _versions(settings, _PREFIX, warnings)
+    suites = frozenset(suite["name"] for suite in context.get_ciphers())
+    if settings.cipher_suites:
+        suites = _choose_suites(context, settings.cipher_suites, versions, f"{_PREFIX}ciphersuites", warnings)
+    context.minimum_version, context.maximum_version = _VERSIONS[min(versions)], _VERSIONS[max(versions)]
+    if settings.trust_store.location:
+        trusted = read_trusted(settings.trust_store, f"{_PREFIX}trustStore")
+        context.load_verify_locations(cadata=b"".join(each.public_bytes(Encoding.DER) for each in trusted))
+    return TlsContext(context, suites)
