@@ -56,6 +56,7 @@ class SimCluster:
         slow_readers=0.0,
         bounds=SMALL_BOUNDS,
         storage=None,
+        ledger=Ledger,
         heartbeat_s=None,
         latency_s=0.001,
         disk_delay_s=0.002,
@@ -79,7 +80,7 @@ class SimCluster:
         self.clients = []
         self.running = None  # The server whose code is running, for log lines.
         self.network = Network(self.timeline, self.servers, latency_s)
-        self.ledger = Ledger(self.timeline, self.servers, membership)
+        self.ledger = ledger(self.timeline, self.servers, membership)
         self._settings = SETTINGS | settings
         for member in membership.members:
             self.add_server(member.id, membership)

@@ -28,6 +28,14 @@ def is_corrupt(state):
     return len(state.znodes[QUOTA_PATH].data) > 4
 
 
+def tree_of(state):
+    return {
+        path.decode(): model.Node.of(znode.data[4:], wire.Stat(*_unpack_stat(znode.stat)))
+        for path, znode in state.znodes.items()
+        if not path.startswith(b"/zookeeper")
+    }
+
+
 def _memberships_in_tail(peer):
     return [
         decree.membership for batch in peer.log.tail if (decree := decree_in(batch)) and decree.membership
@@ -226,11 +234,7 @@ class Ledger:
 
     def check_state(self, server, state):
         """The real tree and sessions must be the model's, as of the same zxid."""
-        tree = {
-            path.decode(): model.Node.of(znode.data[4:], wire.Stat(*_unpack_stat(znode.stat)))
-            for path, znode in state.znodes.items()
-            if not path.startswith(b"/zookeeper")
-        }
+        tree = tree_of(state)
         zxid, expected = state.zxid, self.trees.get(state.zxid)
         if expected is None:
             raise Violation("one history", f"{server} is at {zxid:#x}, which was never committed")

@@ -246,17 +246,6 @@ def test_a_newer_format_is_refused_by_name_and_is_not_damage(prefix):
     assert server.image() == before
 
 
-@pytest.mark.parametrize("path", ["/data/version-2/snapshot.0", "/logs/version-2/log.1"])
-@pytest.mark.parametrize("started_before", [False, True])
-def test_no_empty_tree_beside_apache_data(path, started_before):
-    server = Server()
-    if started_before:
-        server.start()
-    server.disk.put(path, b"ZK")
-    with pytest.raises(StorageError, match="version-2: holds Apache"):
-        server.open(has_peers=True)
-
-
 @pytest.mark.parametrize("seed", range(150))
 def test_several_files_damaged_after_a_seeded_workload(seed):
     server = Server(seed, snap_retain_count=2)

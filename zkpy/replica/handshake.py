@@ -9,6 +9,7 @@ from hmac import compare_digest
 from typing import TYPE_CHECKING
 
 from zkpy.replica.connection import Connection
+from zkpy.replica.passwords import PASSWORD_BYTES, apache_password
 from zkpy.state.records import LOCAL_GENERATION, Session
 from zkpy.state.txns import SessionOpened, Txn
 from zkpy.state.writes import AttachSession, Caller, CreateSession
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from zkpy.replica.replica import Replica
 
 HANDSHAKE_BYTES_MAX = 1024  # A real one takes 45.
-_PASSWORD_BYTES = 16
 _COST_BYTES = 128
 
 
@@ -77,7 +77,11 @@ class Handshakes:
         if not session_id:
             self._id_counter = self._id_counter % (2**56 - 1) + 1
             session_id = self._id_prefix | self._id_counter
-            password = replica.peer.random.randbytes(_PASSWORD_BYTES)
+            password = (
+                apache_password(session_id)
+                if config.apache_session_passwords
+                else replica.peer.random.randbytes(PASSWORD_BYTES)
+            )
         connection.read_only = replica.read_only
         if not connection.read_only:
             connection.lease_s = min(timeout_ms / 4000, replica.peer.sync_limit_s)
@@ -111,7 +115,7 @@ class Handshakes:
         if type(txn) is not SessionOpened:
             connection.finished = True
             # To a new session "expired" would be untrue: its id was taken, and the client just tries again.
-            return connect_reply(0, 0, bytes(_PASSWORD_BYTES), flag) if request.session_id else b""
+            return connect_reply(0, 0, bytes(PASSWORD_BYTES), flag) if request.session_id else b""
         session = txn.session
         connection.session_id, connection.timeout_ms = session.id, session.timeout_ms
         connection.caller = Caller(session.id, session.generation, connection.identities)

@@ -44,6 +44,10 @@ class Folders:
         found = (re.fullmatch(r"snapshot\.([0-9]+)\.([-0-7][0-9a-f]{15})", name) for name in names)
         return sorted((int(match[1]), int(match[2], 16)) for match in found if match)
 
+    def history_after(self, history: int) -> int:
+        """A number above that one, which no file bears."""
+        return 1 + max([history] + [found for found, _ in self.segments() + self.snapshots()])
+
     def temporary(self, path: str) -> str:
         return f"{dirname(path)}/{_TEMPORARY}{basename(path)}"
 

@@ -8,12 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from zkpy.storage.disk import Disk, Mode
-from zkpy.storage.errors import DamageError, StorageError
+from zkpy.storage.errors import DamageError
 from zkpy.storage.folders import Folders
 from zkpy.storage.log import Log
 from zkpy.storage.manifest import STORE_ID_BYTES, Manifest, ManifestFiles
 from zkpy.storage.segment import FIRST_OFFSET, RECORD_HEAD_BYTES, Segment, SegmentReader
-from zkpy.storage.settings import StorageSettings
 from zkpy.storage.snapshot import Snapshot
 from zkpy.storage.survey import Survey, highest_zxid_in
 from zkpy.zab.records import NO_ZXID, Batch, Promise, Standing, epoch_of
@@ -34,12 +33,9 @@ class Recovered(NamedTuple):
 class Recovery:
     """Leaves `log` ready for appends, with `snapshots` beside it."""
 
-    def __init__(
-        self, folders: Folders, settings: StorageSettings, manifests: ManifestFiles, log: Log
-    ) -> None:
+    def __init__(self, folders: Folders, manifests: ManifestFiles, log: Log) -> None:
         self._folders = folders
         self._disk = folders.disk
-        self._settings = settings
         self._manifests = manifests
         self._log = log
         self.snapshots: list[Snapshot] = []
@@ -49,8 +45,7 @@ class Recovery:
         if manifest and not fault:
             recovered = self._recover(manifest, has_peers)
         else:
-            if self._is_new():
-                self._refuse_apache_data()
+            if is_new(self._folders, self._manifests):
                 self._log.begin(Manifest(self._disk.random_bytes(STORE_ID_BYTES)), 0, 0, NO_ZXID)
             elif has_peers:
                 logger.error("%s; everything will be fetched from the other servers", fault)
@@ -72,8 +67,6 @@ class Recovery:
                 f"{self._folders.log}/manifest.1: this server has lost data up to "
                 f"{manifest.promise.lost_zxid:#x}, and has no peers to fetch it from"
             )
-        if survey.last_zxid == NO_ZXID and not survey.loss and not was_damaged:
-            self._refuse_apache_data()
 
         self._folders.sync()  # A killed process may have left names that are not durable yet.
         cut = None
@@ -105,19 +98,6 @@ class Recovery:
             survey.committed,
         )
 
-    def _is_new(self) -> bool:
-        """A first start that was cut short leaves at most one log file, which has no room for a batch."""
-        folders = self._folders
-        return (
-            self._manifests.never_written
-            and not folders.snapshots()
-            and all(
-                key == (0, 0)
-                and self._disk.info(folders.segment(*key)).size <= FIRST_OFFSET + RECORD_HEAD_BYTES
-                for key in folders.segments()
-            )
-        )
-
     def _start_over(self, witness: Manifest | None) -> None:
         """Nothing says which files were in force, so they only tell how much is lost."""
         folders = self._folders
@@ -129,7 +109,7 @@ class Recovery:
             *[highest_zxid_in(folders, history, number, None) for history, number in segments[-3:]],
             NO_ZXID,
         )
-        history = 1 + max([manifest.history] + [history for history, _ in segments + snapshots])
+        history = folders.history_after(manifest.history)
         manifest = replace(manifest, promise=_damaged(manifest.promise, lost_zxid))
         self._log.begin(manifest, history, 0, NO_ZXID)
         folders.set_aside(
@@ -150,14 +130,32 @@ class Recovery:
             logger.info("%s: removing a leftover", path)
             self._disk.remove(path)
 
-    def _refuse_apache_data(self) -> None:
-        for parent in (self._settings.data_dir, self._settings.data_log_dir):
-            folder = f"{parent}/version-2"
-            if any(name.startswith(("snapshot.", "log.")) for name in self._disk.names(folder)):
-                raise StorageError(
-                    f"{folder}: holds Apache ZooKeeper's data, and zkpy serves no empty tree beside it; "
-                    "move it away or choose another folder"
-                )
+
+def is_new(folders: Folders, manifests: ManifestFiles) -> bool:
+    """A first start that was cut short leaves at most one log file, which has no room for a batch."""
+    return (
+        manifests.never_written
+        and not folders.snapshots()
+        and all(
+            key == (0, 0)
+            and folders.disk.info(folders.segment(*key)).size <= FIRST_OFFSET + RECORD_HEAD_BYTES
+            for key in folders.segments()
+        )
+    )
+
+
+def is_blank(folders: Folders) -> bool:
+    """Whether the folders hold no data, and show no sign of having lost any."""
+    if folders.snapshots():
+        return False
+    manifests = ManifestFiles(folders)
+    manifest, fault = manifests.load()
+    if manifest is None or fault:
+        return is_new(folders, manifests)
+    if manifest.synced_zxid != NO_ZXID or manifest.promise.standing is not Standing.EMPTY:
+        return False
+    survey = Survey(folders, manifest)
+    return survey.last_zxid == NO_ZXID and not survey.loss
 
 
 def _damaged(promise: Promise, lost_zxid: int) -> Promise:

@@ -5,16 +5,18 @@ Two threads may use it at once, each making its own calls in order: the log lane
 
 from contextlib import ExitStack, closing
 
+from zkpy.state.tree import State
 from zkpy.storage.disk import Disk
 from zkpy.storage.errors import FolderInUseError, StorageError
 from zkpy.storage.folders import Folders
 from zkpy.storage.log import Log
 from zkpy.storage.manifest import ManifestFiles
 from zkpy.storage.purge import Purge
-from zkpy.storage.recovery import Recovered, Recovery
+from zkpy.storage.recovery import Recovered, Recovery, is_blank
+from zkpy.storage.seed import seed
 from zkpy.storage.settings import StorageSettings
 from zkpy.storage.shelf import Shelf
-from zkpy.zab.records import Batch, Promise
+from zkpy.zab.records import NO_ZXID, Batch, Promise
 
 __all__ = ["Recovered", "Storage"]
 
@@ -35,7 +37,7 @@ class _Fuse:
 
 
 class Storage:
-    """Call `lock`, then `recover`, then anything else."""
+    """Call `lock`, then perhaps `is_blank` and `seed`, then `recover`, then anything else."""
 
     _folders: Folders
     _log: Log
@@ -62,11 +64,21 @@ class Storage:
                     raise FolderInUseError(f"{folder}: in use by another server") from None
             self._resources.push(locks.pop_all())
 
+    def is_blank(self) -> bool:
+        return is_blank(self._folders)
+
+    def seed(self, state: State, accepted_epoch: int, logged_zxid: int = NO_ZXID) -> None:
+        """Makes `state` all that the folders hold, as the data of no ensemble yet. A crash leaves old or new.
+
+        The first leader's epoch is above `accepted_epoch`. `logged_zxid` ranks seeds that are at one zxid.
+        """
+        seed(self._folders, self._settings, state, accepted_epoch, logged_zxid)
+
     def recover(self, has_peers: bool) -> Recovered:
         """If synced data is lost, raises DamageError; or, with peers, returns what is left as DAMAGED."""
         manifests = self._resources.enter_context(closing(ManifestFiles(self._folders)))
         self._log = self._resources.enter_context(closing(Log(self._folders, self._settings, manifests)))
-        recovery = Recovery(self._folders, self._settings, manifests, self._log)
+        recovery = Recovery(self._folders, manifests, self._log)
         recovered = recovery.run(has_peers)
         self._shelf = Shelf(self._folders, self._settings, self._log, recovery.snapshots)
         self._resources.callback(self._shelf.close)

@@ -8,8 +8,10 @@ no epoch and unseats no leader.
 import logging
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from zkpy.zab.messages import Message, Phase, Status, Vote, VoteRequest
-from zkpy.zab.records import Standing
+from zkpy.zab.records import NO_ZXID, Standing
 from zkpy.zab.role import Role
 
 if TYPE_CHECKING:
@@ -18,10 +20,24 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _rank(server_id: int, status: Status) -> tuple[bool, int, int, bool, int]:
+def _is_seed(status: Status) -> bool:
+    return NO_ZXID != status.last_zxid == status.promise.seed_zxid
+
+
+def _reach(status: Status) -> tuple[int, int]:
+    """Seeds compare as in ZooKeeper, where a current epoch can reach the disk ahead of its history."""
+    return status.last_zxid, status.promise.seed_logged_zxid if _is_seed(status) else NO_ZXID
+
+
+def _would_back(voter: Status, candidate: Status) -> bool:
+    # A seed cannot show whose data it is, so it never replaces an ensemble's.
+    return _reach(voter) <= _reach(candidate) and not (voter.promise.ensemble_id and _is_seed(candidate))
+
+
+def _rank(server_id: int, status: Status) -> tuple[bool, int, tuple[int, int], bool, int]:
     """Who asks first. A server that gets votes but no followers would otherwise win for ever."""
     whole = status.promise.standing is Standing.WHOLE
-    return whole, -status.failed_terms, status.last_zxid, not status.full, server_id
+    return whole, -status.failed_terms, _reach(status), not status.full, server_id
 
 
 def _has_data(status: Status) -> bool:
@@ -64,6 +80,11 @@ class Looking(Role):
                 text += f"; {standing.name.lower()}, so not counted until every voter is present: {ids}"
         if rivals := self._rivals({i: s for i, s in statuses.items() if s.phase is Phase.LOOKING}):
             text += f"; servers {sorted(rivals)} may be serving under other lines"
+        founded = [status.last_zxid for status in statuses.values() if status.promise.ensemble_id]
+        if founded and (
+            ids := [i for i, s in statuses.items() if _is_seed(s) and s.last_zxid >= max(founded)]
+        ):
+            text += f"; imported data may not replace the ensemble's own: {sorted(ids)}"
         lost = max((status.promise.lost_zxid for status in statuses.values()), default=-1)
         if not absent and lost > max(status.last_zxid for status in statuses.values()):
             text += f"; no intact log reaches {lost:#x}, which a damaged server may have acknowledged"
@@ -82,7 +103,7 @@ class Looking(Role):
         willing = {
             server_id: status
             for server_id, status in {**peer.statuses, peer.id: own}.items()
-            if status.phase is Phase.LOOKING and self._would_back(status, own.last_zxid)
+            if status.phase is Phase.LOOKING and _would_back(status, own)
         }
         if not own.eligible or self._electors(willing) is None:
             self._campaign_at_s = None
@@ -99,10 +120,6 @@ class Looking(Role):
             self._campaign_at_s = now_s + peer.heartbeat_s * (ahead + 3 * peer.random.random())
         if not ahead or now_s >= self._campaign_at_s:
             self._campaign()
-
-    @staticmethod
-    def _would_back(voter: Status, last_zxid: int) -> bool:
-        return voter.last_zxid <= last_zxid
 
     def _voters(self, statuses: dict[int, Status]) -> dict[int, Status]:
         voters = self.peer.voters
@@ -176,14 +193,13 @@ class Looking(Role):
     def on_message(self, sender: int, message: Message) -> None:
         peer = self.peer
         if type(message) is VoteRequest:
-            if message.epoch > peer.promise.accepted_epoch and self._would_back(
-                peer.status(), message.last_zxid
-            ):
+            own, theirs = peer.status(), replace(peer.statuses[sender], last_zxid=message.last_zxid)
+            if message.epoch > peer.promise.accepted_epoch and _would_back(own, theirs):
                 self._back(sender, message.epoch)
             elif (
                 self._candidate == peer.id
                 and message.epoch == peer.promise.accepted_epoch
-                and (message.last_zxid, sender) < (peer.log.last_zxid, peer.id)
+                and (_reach(theirs), sender) < (_reach(own), peer.id)
             ):
                 self._campaign()  # The votes may be split, so the better of the two asks again at once.
         elif type(message) is Vote:

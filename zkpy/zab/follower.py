@@ -64,8 +64,19 @@ class Follower(Role):
         if self.current:
             if not peer.diverged:
                 self._matched = peer.log.committed
+            seed_digest = None
+            if self._rests_on_seed():
+                seed_digest = peer.machine.digest()
+                self._acked = self._matched  # An ack of the seed would pass for one of the leader's snapshot.
             now_s = peer.clock.monotonic_s()
-            self._send(Join(self._serial, peer.status(), peer.log.committed, now_s, peer.diverged))
+            self._send(
+                Join(self._serial, peer.status(), peer.log.committed, now_s, peer.diverged, seed_digest)
+            )
+
+    def _rests_on_seed(self) -> bool:
+        """Its own seed, or that of a leader which fell before it could commit the ensemble's identity."""
+        promise, committed = self.peer.promise, self.peer.log.committed
+        return committed != NO_ZXID and (committed == promise.seed_zxid or not promise.ensemble_id)
 
     def stop(self) -> None:
         if self._restorer is not None:

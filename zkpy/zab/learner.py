@@ -43,7 +43,9 @@ class Learner:
         self._installing = False
         self._chunks: Iterator[bytes] | None = None
         self._read_bytes = 0
-        if join.wants_snapshot:
+        # Equal zxids prove nothing about a seed, so only the very same state is built on.
+        same = join.committed == peer.log.committed and join.seed_digest == peer.machine.digest()
+        if join.wants_snapshot or (join.seed_digest is not None and not same):
             self._begin_snapshot()
 
     def contact_s(self, confirmed_s: float) -> float:

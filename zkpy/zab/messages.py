@@ -84,6 +84,9 @@ class Join(_Data, frozen=True, tag=10):
     committed: int
     follower_s: float
     wants_snapshot: bool
+    seed_digest: int | None = (
+        None  # Of its committed state, while that is a seed which no leader has built on.
+    )
 
 
 class Welcome(_Data, frozen=True, tag=11):

@@ -46,3 +46,7 @@ class Promise(Struct, frozen=True):
     ensemble_id: bytes = b""
     # With reconfig off: the voters of the last leader that it served, and of each candidate backed since.
     electorates: frozenset[frozenset[int]] = frozenset()
+    # Of the state that its folders were seeded with, as by an import. Other members' seeds may differ.
+    seed_zxid: int = NO_ZXID
+    # The last transaction in that state. It is lower if the state's last epoch had none.
+    seed_logged_zxid: int = NO_ZXID
