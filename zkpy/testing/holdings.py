@@ -1,0 +1,29 @@
+"""The ports and folders that embedded servers keep while they are stopped, until they are closed."""
+
+import shutil
+import socket
+import tempfile
+import weakref
+from contextlib import ExitStack
+
+
+class Holdings:
+    def __init__(self) -> None:
+        self._held = ExitStack()
+        self.release = weakref.finalize(self, self._held.close)  # At exit, if nobody closes the servers.
+
+    def port(self) -> int:
+        """A free port, which the kernel gives to no other process or outgoing connection from now on.
+
+        The socket never listens. SO_REUSEADDR lets the server bind beside it; BSD allows that only if the
+        addresses differ, hence the wildcard.
+        """
+        claim = self._held.enter_context(socket.socket())
+        claim.bind(("", 0))
+        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return int(claim.getsockname()[1])
+
+    def folder(self) -> str:
+        path = tempfile.mkdtemp(prefix="zkpy-")
+        self._held.callback(shutil.rmtree, path, ignore_errors=True)
+        return path
