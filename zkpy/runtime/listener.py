@@ -4,6 +4,7 @@ import asyncio
 import errno
 import logging
 import os
+import socket
 from collections.abc import Callable
 
 from zkpy.runtime.resolver import Resolver
@@ -13,9 +14,21 @@ log = logging.getLogger(__name__)
 NOT_HERE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
+def is_here(address: str) -> bool:
+    """Whether this host has the address, which is a literal."""
+    try:
+        family, kind, _, _, endpoint = socket.getaddrinfo(address, 0, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as trial:
+            trial.bind(endpoint)
+    except OSError:
+        return False
+    return True
+
+
 class Listener:
     def __init__(self) -> None:
         self._servers: list[asyncio.Server] = []
+        self.addresses: set[str] = set()
 
     @classmethod
     async def open(
@@ -48,6 +61,7 @@ class Listener:
             server.close()
             raise OSError(errno.EAFNOSUPPORT, os.strerror(errno.EAFNOSUPPORT))
         self._servers.append(server)
+        self.addresses.add(address)
 
     @property
     def port(self) -> int:
