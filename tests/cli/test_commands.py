@@ -80,3 +80,15 @@ def test_a_bad_store_or_jaas_file_is_one_line_and_exit_2(zkpy, tmp_path, verb, l
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert f"{tmp_path}/bad:" in result.stderr
     assert "s3cret" not in result.stderr
+
+
+def test_an_environment_file_that_was_not_run_gets_a_warning(zkpy, tmp_path):
+    (tmp_path / "java.env").touch()
+    result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1")
+    assert result.stderr.startswith("warning: java.env: has no effect")
+
+
+def test_an_empty_dynamic_file_gets_a_warning(zkpy, tmp_path):
+    (tmp_path / "members").touch()
+    result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\ndynamicConfigFile=members")
+    assert "dynamicConfigFile: lists no server" in result.stderr

@@ -152,3 +152,9 @@ class Network:
     def heal(self):
         for host in self._by_address.values():
             host.nft("flush chain ip partitions input")
+
+    def renumber(self, host, number):
+        """Gives a host another address, in place of the one that it has."""
+        old, host.host = host.host, f"{_SUBNET}.{number}"
+        self._by_address[host.host] = self._by_address.pop(old)
+        host.ip(f"address delete {old}/24 dev eth0", f"address add {host.host}/24 dev eth0")

@@ -211,3 +211,35 @@ def test_version_and_usage(zk):
     assert zk("version")[1].startswith("Apache ZooKeeper, version 3.9.5-zkpy-")
     assert zk("help") == (0, "")
     assert zk.errors.startswith("Usage: ")
+
+
+@pytest.mark.parametrize(
+    ("script", "command"),
+    [
+        ("zkCli.sh", ["cli"]),
+        ("zkCleanup.sh", ["cleanup"]),
+        ("zkServer-initialize.sh", ["initialize"]),
+        ("zkTool.sh", []),
+    ],
+)
+def test_every_script_hands_on_its_arguments_and_the_environment_files(zk, script, command):
+    spy = zk.folder / "spy"
+    spy.write_text('#!/bin/sh\nshift 3\nprintf "%s\\n" "$CLIENT_JVMFLAGS" "$ZKPY_ZOO_CFG" "$@"\nexit 7\n')
+    spy.chmod(0o755)
+    (zk.folder / "zookeeper-env.sh").write_text("CLIENT_JVMFLAGS=-Da=1\n")
+    (zk.folder / "java.env").write_text('CLIENT_JVMFLAGS="$CLIENT_JVMFLAGS -Db=2"\n')
+    zk.script = zk.script.with_name(script)
+    arguments = ["-server", "", "a *", "$(b)"]
+    status, output = zk("--config", zk.folder, *arguments, ZKPY_PYTHON=spy)
+    assert (status, output.splitlines()) == (7, ["-Da=1 -Db=2", f"{zk.folder}/zoo.cfg", *command, *arguments])
+
+
+def test_the_images_variables_stand_in_for_a_zoo_cfg(zk):
+    zk.environ |= {
+        "ZOO_CONF_DIR": str(zk.folder / "absent"),
+        "ZOO_DATA_DIR": str(zk.folder / "data"),
+        "ZOO_SERVERS": f"server.1=localhost:1:2;127.0.0.1:{zk.address[1]}",
+    }
+    assert zk("start") == STARTED
+    assert zk("status")[1].endswith("Mode: standalone\n")
+    assert zk("stop") == STOPPED

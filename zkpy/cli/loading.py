@@ -6,7 +6,7 @@ from zkpy.auth.credentials import load_credentials
 from zkpy.auth.peers import load_peer_credentials
 from zkpy.cli.exits import fail
 from zkpy.config.entry import ConfigError
-from zkpy.config.load import Loaded, load_arguments, load_config
+from zkpy.config.load import Loaded, load_arguments, load_config, load_folders
 from zkpy.config.model import Config
 from zkpy.runtime.failures import EXIT_BAD_CONFIG
 
@@ -31,3 +31,11 @@ def load_quietly(zoo_cfg: str | None) -> Config:
         return load_config(zoo_cfg, os.environ).config
     except ConfigError as error:
         fail(error, EXIT_BAD_CONFIG)
+
+
+def load_folders_or_fail(zoo_cfg: str | None) -> tuple[str, str]:
+    """dataDir and dataLogDir. It exits 1, as ZooKeeper's scripts for these folders do."""
+    try:
+        return load_folders(zoo_cfg, os.environ)
+    except ConfigError as error:
+        fail(error)

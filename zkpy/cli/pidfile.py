@@ -13,6 +13,18 @@ class AlreadyRunning(Exception):
     pass
 
 
+def usual_path(data_dir: str) -> str:
+    return os.environ.get("ZOOPIDFILE") or os.path.join(data_dir, "zookeeper_server.pid")
+
+
+def exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
 def open_for_writing(path: str) -> int:
     os.makedirs(os.path.dirname(os.path.abspath(path)), mode=0o700, exist_ok=True)
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)

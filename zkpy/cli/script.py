@@ -1,6 +1,6 @@
 """The verbs of bin/zkServer.sh, with the outputs and exit codes that scripts expect of ZooKeeper's.
 
-The shell script finds the config and the interpreter, and then runs `python -m zkpy.cli.script VERB FILE`.
+The shell script finds the config and the interpreter, and then runs `zkpy script VERB`.
 """
 
 import os
@@ -17,7 +17,7 @@ from pathlib import Path
 from zkpy.auth.credentials import load_credentials
 from zkpy.cli import pidfile, probe
 from zkpy.config.entry import ConfigError, printable
-from zkpy.config.load import load_config, load_data_dir
+from zkpy.config.load import load_config, load_folders
 from zkpy.config.model import Config
 from zkpy.version import BUILT_ON, ZOOKEEPER_VERSION
 
@@ -34,7 +34,7 @@ class Failed(Exception):
         self.cause = str(cause)  # for stderr
 
 
-def start(zoo_cfg: str) -> None:
+def start(zoo_cfg: str | None) -> None:
     """Return once a standalone server serves, or a member answers: it cannot serve before its peers start."""
     print("Starting zookeeper ... ", end="", flush=True)
     try:
@@ -51,7 +51,7 @@ def start(zoo_cfg: str) -> None:
     print("STARTED")
 
 
-def stop(zoo_cfg: str) -> None:
+def stop(zoo_cfg: str | None) -> None:
     print("Stopping zookeeper ... ", end="", flush=True)
     try:
         print(printable(_stop(_pid_path(zoo_cfg))))
@@ -59,7 +59,7 @@ def stop(zoo_cfg: str) -> None:
         raise Failed("FAILED TO STOP", error) from None
 
 
-def restart(zoo_cfg: str) -> None:
+def restart(zoo_cfg: str | None) -> None:
     try:
         probe.Probe(_checked_config(zoo_cfg))
     except ConfigError as error:
@@ -68,7 +68,7 @@ def restart(zoo_cfg: str) -> None:
     start(zoo_cfg)
 
 
-def status(zoo_cfg: str) -> None:
+def status(zoo_cfg: str | None) -> None:
     not_running = "Error contacting service. It is probably not running."
     try:
         asker = probe.Probe(load_config(zoo_cfg, os.environ).config)
@@ -87,27 +87,28 @@ def status(zoo_cfg: str) -> None:
     print(mode)
 
 
-def version(_zoo_cfg: str) -> None:
+def version(_zoo_cfg: str | None) -> None:
     print(f"Apache ZooKeeper, version {ZOOKEEPER_VERSION} {BUILT_ON}")
 
 
-def print_cmd(zoo_cfg: str) -> None:
+def print_cmd(zoo_cfg: str | None) -> None:
     print(shlex.join(_command(zoo_cfg)))
 
 
-def _checked_config(zoo_cfg: str) -> Config:
+def _checked_config(zoo_cfg: str | None) -> Config:
     config, warnings = load_config(zoo_cfg, os.environ)
     load_credentials(config, warnings)
     return config
 
 
-def _command(zoo_cfg: str, *options: str) -> list[str]:
+def _command(zoo_cfg: str | None, *options: str) -> list[str]:
     # -P keeps modules in the working folder from standing in for ours.
-    return [sys.executable, "-P", "-m", "zkpy", "server", *options, os.path.abspath(zoo_cfg)]
+    command = [sys.executable, "-P", "-m", "zkpy", "server", *options]
+    return [*command, os.path.abspath(zoo_cfg)] if zoo_cfg else command
 
 
-def _pid_path(zoo_cfg: str) -> str:
-    return os.environ.get("ZOOPIDFILE") or os.path.join(load_data_dir(zoo_cfg), "zookeeper_server.pid")
+def _pid_path(zoo_cfg: str | None) -> str:
+    return os.environ.get("ZOOPIDFILE") or pidfile.usual_path(load_folders(zoo_cfg, os.environ)[0])
 
 
 def _refuse_if_running(pid_path: str) -> None:
@@ -115,7 +116,7 @@ def _refuse_if_running(pid_path: str) -> None:
         raise Failed(f"already running as process {pid}.")
 
 
-def _launch(zoo_cfg: str, config: Config, pid_path: str) -> None:
+def _launch(zoo_cfg: str | None, config: Config, pid_path: str) -> None:
     asker = probe.Probe(config)
     try:
         os.close(pidfile.open_for_writing(pid_path))
@@ -159,7 +160,7 @@ def _stop(pid_path: str) -> str:
     pid = pidfile.running_pid(pid_path)
     if pid is None:
         recorded = pidfile.recorded_pid(pid_path)
-        if recorded and _exists(recorded):
+        if recorded and pidfile.exists(recorded):
             return f"no zookeeper to stop (process {recorded} in {pid_path} is not this server; left alone)"
         _remove_pid_file(pid_path, recorded)
         return f"no zookeeper to stop (removed stale file {pid_path})"
@@ -168,7 +169,7 @@ def _stop(pid_path: str) -> str:
     if not _wait_until(lambda: pidfile.running_pid(pid_path) != pid, STOP_LIMIT_S):
         raise Failed("FAILED TO STOP", f"process {pid} is still running {STOP_LIMIT_S} s after SIGTERM")
     # It has exited. Its number goes when init collects it, which in some containers is never.
-    _wait_until(lambda: not _exists(pid), limit_s=1)
+    _wait_until(lambda: not pidfile.exists(pid), limit_s=1)
     _remove_pid_file(pid_path, pid)
     return "STOPPED"
 
@@ -176,14 +177,6 @@ def _stop(pid_path: str) -> str:
 def _remove_pid_file(pid_path: str, pid: int | None) -> None:
     if pidfile.recorded_pid(pid_path) == pid:
         Path(pid_path).unlink(missing_ok=True)
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
 
 
 def _mode_line(srvr_reply: str) -> str:
@@ -202,7 +195,7 @@ def _wait_until(condition: Callable[[], bool], limit_s: float) -> bool:
 VERBS = {verb.__name__.replace("_", "-"): verb for verb in (start, stop, restart, status, version, print_cmd)}
 
 
-def main(verb: str, zoo_cfg: str) -> int:
+def main(verb: str, zoo_cfg: str | None) -> int:
     try:
         VERBS[verb](zoo_cfg)
     except Failed as failure:
@@ -211,7 +204,3 @@ def main(verb: str, zoo_cfg: str) -> int:
             print(printable(line), file=sys.stderr)
         return 1
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))

@@ -1,13 +1,12 @@
 """Keeping zoo.cfg and its dynamic file in step with the committed membership, as ZooKeeper does."""
 
 import os
-import shutil
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 
 import javaproperties
 
 from zkpy.config.entry import ConfigError
+from zkpy.config.files import replace_file
 from zkpy.config.keys import SECURE_ONLY
 from zkpy.config.load import load_config
 from zkpy.config.member_lines import is_member_line
@@ -40,12 +39,12 @@ def record_membership(config: Config, environ: Mapping[str, str]) -> None:
     def check_and_back_up(candidate: str) -> None:
         load_config(candidate, environ)
         if "dynamicConfigFile" not in keys:
-            _replace(f"{zoo_cfg}.bak", old, like=zoo_cfg)
+            replace_file(f"{zoo_cfg}.bak", old, like=zoo_cfg)
 
     existed = os.path.exists(dynamic)
-    _replace(dynamic, "".join(f"{line}\n" for line in membership.lines()), like=zoo_cfg)
+    replace_file(dynamic, "".join(f"{line}\n" for line in membership.lines()), like=zoo_cfg)
     try:
-        _replace(os.path.realpath(zoo_cfg), new, like=zoo_cfg, before=check_and_back_up)
+        replace_file(os.path.realpath(zoo_cfg), new, like=zoo_cfg, before=check_and_back_up)
     except ConfigError as error:
         if not existed:
             os.remove(dynamic)
@@ -62,23 +61,3 @@ def _endpoint_keys(config: Config) -> dict[str, str]:
     if by_line == (host, port):
         return {}
     return {"clientPort": str(port)} | ({"clientPortAddress": host} if host else {})
-
-
-def _replace(path: str, text: str, like: str, before: Callable[[str], None] = lambda _: None) -> None:
-    temporary = f"{path}.tmp"
-    with open(temporary, "w", encoding="utf-8", errors="surrogateescape") as file:
-        shutil.copymode(like, temporary)  # Before the text, which may hold passwords.
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    try:
-        before(temporary)
-        os.replace(temporary, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(temporary)
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

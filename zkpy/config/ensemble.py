@@ -16,14 +16,14 @@ from zkpy.config.sources import read_entries, read_text
 from zkpy.config.values import read_id
 
 
-def ensemble_fields(settings: Settings, warnings: list[str]) -> dict[str, Any]:
-    """The fields of Config that follow from the membership lines and myid."""
+def ensemble_fields(settings: Settings, warnings: list[str], my_id: Entry | None) -> dict[str, Any]:
+    """The fields of Config that follow from the membership lines and myid, or the image's `my_id`."""
     lines, version = _member_lines(settings, warnings)
     membership = parse_membership(lines, version)
     line_of = {read_id(line.key.partition(".")[2]): line for line in lines if line.key.startswith("server.")}
     standalone = settings.values.get("standaloneEnabled", True) and len(membership.voters) <= 1
     _check_roles(settings, membership, line_of, standalone)
-    server_id = _server_id(settings, membership, standalone, warnings)
+    server_id = _server_id(settings, membership, standalone, warnings, my_id)
     own = None if server_id is None else membership.member(server_id)
     if own and not standalone:
         _check_ensemble(settings, membership, own, line_of, warnings)
@@ -53,6 +53,10 @@ def _member_lines(settings: Settings, warnings: list[str]) -> tuple[list[Entry],
     for line in lines:
         if not is_member_line(line.key):
             raise line.error("a dynamic file holds only server, group and weight lines")
+    if not lines:
+        warnings.append(
+            settings.entries["dynamicConfigFile"].remark("lists no server, so there are no peers")
+        )
     suffix = re.search(r"\.dynamic\.([0-9a-fA-F]{1,16})$", path)
     return lines, int(suffix[1], 16) if suffix else 0
 
@@ -72,18 +76,24 @@ def _check_roles(
 
 
 def _server_id(
-    settings: Settings, membership: Membership, standalone: bool, warnings: list[str]
+    settings: Settings, membership: Membership, standalone: bool, warnings: list[str], my_id: Entry | None
 ) -> int | None:
     myid = Entry("", "", os.path.join(settings.values["dataDir"], "myid"))
     given: int | None = settings.values.get("zkpy.serverId")
     server_id = given
     if os.path.lexists(myid.source):
         try:
-            server_id = _read_myid(myid)
+            server_id = _read_id(myid, read_text(myid.source))
         except ConfigError as error:
             if not standalone:
                 raise
             warnings.append(f"{error}; a standalone server can do without it")
+        if my_id and my_id.value not in ("", str(server_id)):
+            warnings.append(my_id.remark(f"has no effect: {myid.source} exists, and decides alone"))
+    elif my_id and (my_id.value or given is None):
+        myid, server_id = my_id, _read_id(my_id, my_id.value or "1")
+        if not my_id.value and len(membership.members) > 1:
+            warnings.append(my_id.remark("not set, so this is server 1; each member needs its own id"))
     if given is not None and given != server_id:
         raise settings.entries["zkpy.serverId"].error(f"is {given}, but {myid.source} says {server_id}")
     if not standalone and (server_id is None or membership.member(server_id) is None):
@@ -96,8 +106,8 @@ def _server_id(
     return server_id
 
 
-def _read_myid(myid: Entry) -> int:
-    text = read_text(myid.source).strip().partition("\n")[0].strip()
+def _read_id(myid: Entry, text: str) -> int:
+    text = text.strip().partition("\n")[0].strip()
     try:
         return read_id(text)
     except ValueError as error:

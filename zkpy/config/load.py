@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from zkpy.config.ensemble import ensemble_fields
 from zkpy.config.entry import Entry
+from zkpy.config.image import SOURCE, Image
 from zkpy.config.keys import HONOURED
 from zkpy.config.model import Config
 from zkpy.config.security import check_security, security_fields
@@ -14,6 +15,7 @@ from zkpy.config.sources import read_entries, read_flags
 from zkpy.config.values import INT_MAX
 
 ARGUMENT_KEYS = ("clientPort", "dataDir", "tickTime", "maxClientCnxns")
+ENVIRONMENT_FILES = ("zookeeper-env.sh", "java.env")
 
 
 class Loaded(NamedTuple):
@@ -21,43 +23,82 @@ class Loaded(NamedTuple):
     warnings: list[str]  # one line each
 
 
+class _Source(NamedTuple):
+    name: str
+    entries: list[Entry]
+    zoo_cfg: str = ""  # if they come from a file
+    my_id: Entry | None = None  # in the container image
+
+
 def load_config(path: str | os.PathLike[str] | None, environ: Mapping[str, str]) -> Loaded:
-    """Raises ConfigError. With no path: a standalone server on loopback, with the user's own data folder."""
-    if path is None:
-        home = environ.get("HOME") or os.path.expanduser("~")
-        data_home = environ.get("XDG_DATA_HOME") or os.path.join(home, ".local", "share")
-        given = {"dataDir": f"{data_home}/zkpy", "clientPort": "2181", "clientPortAddress": "127.0.0.1"}
-        return _load("defaults", [Entry(*item, "defaults") for item in given.items()], environ, [])
+    """Raises ConfigError.
+
+    With no path it takes the file that a script has found, else the container image's file or variables,
+    else a standalone server on loopback with the user's own data folder.
+    """
     warnings: list[str] = []
-    path = os.fspath(path)
-    return _load(path, read_entries(path, warnings), environ, warnings, os.path.abspath(path))
+    return _load(_read(None if path is None else os.fspath(path), environ, warnings), environ, warnings)
+
+
+def image_in_force(path: str | None, environ: Mapping[str, str]) -> Image | None:
+    image = Image(environ)
+    return image if image.governs(_chosen(path, environ)) else None
 
 
 def load_arguments(arguments: Sequence[str], environ: Mapping[str, str]) -> Loaded:
     """ZooKeeper's short form: `port dataDir [tickTime] [maxClientCnxns]`."""
     entries = [Entry(*item, "arguments") for item in zip(ARGUMENT_KEYS, arguments, strict=False)]
-    return _load("arguments", entries, environ, [])
+    return _load(_Source("arguments", entries), environ, [])
+
+
+def load_folders(path: str | None, environ: Mapping[str, str]) -> tuple[str, str]:
+    """dataDir and dataLogDir alone, for when myid is yet to be written or the file has gained a mistake."""
+    source = _read(path, environ, [], strict=False)
+    entries = [entry for entry in source.entries if entry.key in ("dataDir", "dataLogDir", "zkpy.baseDir")]
+    settings = Settings(source.name, [], entries, [])
+    _resolve_paths(settings)
+    return settings.values["dataDir"], settings.values.get("dataLogDir", settings.values["dataDir"])
 
 
 def load_data_dir(path: str) -> str:
-    """dataDir alone, so that a running server can be found after its file has gained a mistake."""
-    entries = [entry for entry in read_entries(path, []) if entry.key in ("dataDir", "zkpy.baseDir")]
-    settings = Settings(path, [], entries, [])
-    _resolve_paths(settings)
-    return str(settings.values["dataDir"])
+    return load_folders(path, {})[0]
 
 
-def _load(
-    source: str, entries: list[Entry], environ: Mapping[str, str], warnings: list[str], zoo_cfg: str = ""
-) -> Loaded:
-    settings = Settings(source, read_flags(environ, warnings), entries, warnings)
+def _chosen(path: str | None, environ: Mapping[str, str]) -> str | None:
+    return (environ.get("ZKPY_ZOO_CFG") or None) if path is None else path
+
+
+def _read(path: str | None, environ: Mapping[str, str], warnings: list[str], strict: bool = True) -> _Source:
+    path, image = _chosen(path, environ), image_in_force(path, environ)
+    if image:
+        if not os.path.lexists(image.zoo_cfg):
+            return _Source(SOURCE, image.entries(warnings), my_id=image.my_id)
+        path = image.zoo_cfg
+    if path is None:
+        home = environ.get("HOME") or os.path.expanduser("~")
+        data_home = environ.get("XDG_DATA_HOME") or os.path.join(home, ".local", "share")
+        given = {"dataDir": f"{data_home}/zkpy", "clientPort": "2181", "clientPortAddress": "127.0.0.1"}
+        return _Source("defaults", [Entry(*item, "defaults") for item in given.items()])
+    entries = read_entries(path, warnings)
+    if image and strict:
+        image.check_against(entries, warnings)
+    if "ZKPY_ZOO_CFG" not in environ:
+        for script in (os.path.join(os.path.dirname(path), name) for name in ENVIRONMENT_FILES):
+            if os.path.exists(script):
+                cause = "has no effect: only the scripts run it; use zkServer.sh or zkTool.sh"
+                warnings.append(Entry("", "", script).remark(cause))
+    return _Source(path, entries, os.path.abspath(path), image.my_id if image else None)
+
+
+def _load(source: _Source, environ: Mapping[str, str], warnings: list[str]) -> Loaded:
+    settings = Settings(source.name, read_flags(environ, warnings), source.entries, warnings)
     _resolve_paths(settings)
     given = settings.values
     fields = {key.field: given[key.name] for key in HONOURED if key.name in given and key.field}
     fields = {field: value for field, value in fields.items() if "." not in field}
     config = Config(
-        zoo_cfg=zoo_cfg if given.get("reconfigEnabled") else "",
-        **fields | ensemble_fields(settings, warnings) | security_fields(settings),
+        zoo_cfg=source.zoo_cfg if given.get("reconfigEnabled") else "",
+        **fields | ensemble_fields(settings, warnings, source.my_id) | security_fields(settings),
     )
     check_security(config, settings, warnings)
     _check_session_timeouts(config, settings)

@@ -25,13 +25,16 @@ def read_text(path: str) -> str:
 
 def read_entries(path: str, warnings: list[str]) -> list[Entry]:
     """The entries of a Java properties file. Of two with the same key, the later is kept."""
+    return parse_entries(read_text(path), path, warnings)
+
+
+def parse_entries(text: str, source: str, warnings: list[str]) -> list[Entry]:
     entries: dict[str, Entry] = {}
     line = 1
-    text = read_text(path)
     try:
         for element in javaproperties.parse(text):
             if isinstance(element, javaproperties.KeyValue):
-                entry = Entry(element.key, element.value.strip(), path, line)
+                entry = Entry(element.key, element.value.strip(), source, line)
                 if earlier := entries.get(entry.key):
                     warnings.append(earlier.remark(f"has no effect: line {line} sets it again"))
                 entries[entry.key] = entry
@@ -39,7 +42,7 @@ def read_entries(path: str, warnings: list[str]) -> list[Entry]:
     except javaproperties.InvalidUEscapeError:
         key = text.split("\n")[line - 1].replace("=", " ").replace(":", " ").split()[0]
         cause = "\\u starts an escape of four hex digits; in a path, write / or \\\\"
-        raise Entry(key, "", path, line).error(cause) from None
+        raise Entry(key, "", source, line).error(cause) from None
     return list(entries.values())
 
 

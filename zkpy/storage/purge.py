@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from itertools import pairwise, takewhile
 
 from zkpy.storage.errors import DamageError
 from zkpy.storage.folders import Folders
@@ -13,6 +14,12 @@ from zkpy.storage.snapshot import Snapshot
 from zkpy.zab.records import Standing
 
 logger = logging.getLogger(__name__)
+
+
+def segments_below(segments: list[Segment], zxid: int) -> list[Segment]:
+    """The oldest of these log files, as far as a snapshot at `zxid` replaces them."""
+    pairs = takewhile(lambda pair: pair[1].previous <= zxid, pairwise(segments))
+    return [segment for segment, _ in pairs]
 
 
 class Purge:
@@ -32,6 +39,7 @@ class Purge:
         self._low = log.full or self._space_is_low()
 
     def run(self) -> None:
+        self._forget_cleaned_up()
         if self._log.manifest.promise.standing is not Standing.DAMAGED:
             for path in self._folders.aside():
                 if self._expired(path):
@@ -50,6 +58,12 @@ class Purge:
             self._log.remove(segment)
             self._disk.sync_folder(self._folders.log)  # One by one, so that a crash leaves no gap.
             logger.info("%s: purged", segment.path)
+
+    def _forget_cleaned_up(self) -> None:
+        """zkCleanup.sh removes the oldest snapshots, and that is no damage."""
+        on_disk = [zxid for history, zxid in self._folders.snapshots() if history == self._history]
+        while on_disk and self._snapshots and self._snapshots[-1].zxid < on_disk[0]:
+            self._shelf.forget(self._snapshots.pop())
 
     def _space_is_low(self) -> bool:
         """Whether the next log file or the next snapshot might not fit."""
@@ -81,9 +95,7 @@ class Purge:
     def _spare_segments(self, kept: list[Snapshot]) -> list[Segment]:
         spare: list[Segment] = []
         log_bytes = sum(segment.end for segment in self._segments)
-        for segment, following in zip(self._segments, self._segments[1:], strict=False):
-            if not kept or following.previous > kept[-1].zxid:
-                break
+        for segment in segments_below(self._segments, kept[-1].zxid) if kept else ():
             if log_bytes <= self._settings.log_budget_bytes and not self._expired(segment.path):
                 break
             spare.append(segment)
