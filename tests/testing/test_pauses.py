@@ -12,8 +12,9 @@ from tests.harness.protocol import EPHEMERAL, NO_NODE, PING, create, exists
 from tests.harness.waiting import wait_for
 from tests.testing.tools import write_script
 
-TIMEOUT_MS = 1000
+TIMEOUT_MS = 1500
 HOLD_S = 2.0
+MOMENT_S = 0.25  # Several ticks of the server.
 
 SCRIPT = """
     import sys
@@ -37,6 +38,7 @@ def test_a_silent_session_outlasts_a_hold_and_then_expires(tmp_path, hold, size)
             address = "127.0.0.1", int(process.stdout.readline())
             with Client(address) as observer, Client(address, timeout_ms=TIMEOUT_MS) as held:
                 held.ok(create("/mine", flags=EPHEMERAL))
+                time.sleep(MOMENT_S)  # Or that write would be counted only after the hold.
                 if hold == "pdb":
                     process.stdin.write(b"break\n")
                     time.sleep(HOLD_S)  # The hold itself.
@@ -46,7 +48,7 @@ def test_a_silent_session_outlasts_a_hold_and_then_expires(tmp_path, hold, size)
                     time.sleep(HOLD_S)
                     process.send_signal(signal.SIGCONT)
                 # A client needs a moment to come back, in which the server must not have given up.
-                time.sleep(TIMEOUT_MS / 4000)
+                time.sleep(MOMENT_S)
                 observer.ok(exists("/mine"))
                 held.ok(PING)
                 wait_for(lambda: observer.call(exists("/mine")).err == NO_NODE, "the session to expire")
