@@ -66,3 +66,28 @@ def test_the_installed_command_serves(request, tmp_path, python, source):
         finally:
             server.terminate()
     assert server.returncode == 143
+    assert_the_scripts_work(venv, tmp_path, address[1])
+
+
+def assert_the_scripts_work(venv, folder, port):
+    """Through symbolic links, as pipx and the Dockerfile offer them."""
+    (folder / "links").mkdir()
+    for script in (venv / "bin").glob("zk*.sh"):
+        (folder / "links" / script.name).symlink_to(script)
+    environ = {"PATH": f"{folder}/links:/usr/bin:/bin", "HOME": folder, "ZOOCFGDIR": folder}
+
+    def run(line):
+        done = subprocess.run(line.split(), cwd=folder, env=environ, capture_output=True, text=True)
+        assert done.returncode == 0, done
+        return done.stdout
+
+    run("zkServer-initialize.sh --force --myid=5")
+    run("zkServer.sh start")
+    try:
+        assert run("zkServer.sh status").endswith("Mode: standalone\n")
+        assert "[zookeeper]" in run(f"zkCli.sh -server 127.0.0.1:{port} ls /")
+        assert "serverId=5\n" in run("zkTool.sh check")
+        run("zkCleanup.sh -n 3")
+    finally:
+        run("zkServer.sh stop")
+    assert list(folder.glob(".local/state/zkpy/*.out"))
