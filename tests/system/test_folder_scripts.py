@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,10 @@ import pytest
 from tests.harness import protocol
 from tests.harness.waiting import wait_for
 from tests.system.trees import assert_kept, create_all, read_tree
-from zkpy.cli.initializing import _KEPT
+from zkpy.apache.layout import kept_name
+from zkpy.storage.folders import Folders
+from zkpy.storage.osdisk import OsDisk
+from zkpy.storage.segment import Segment
 
 BIN = Path(__file__).resolve().parents[2] / "bin"
 BY_CRON = {"snapCount": 5, "autopurge.purgeInterval": 0}
@@ -139,13 +143,13 @@ def test_force_erases_a_stopped_server_only(unstarted):
 
 
 @pytest.mark.parametrize("key", ["dataDir", "dataLogDir"])
-@pytest.mark.parametrize("name", ["version-2", _KEPT])
+@pytest.mark.parametrize("name", ["version-2", kept_name(0x1A)])
 def test_apaches_folder_is_data(unstarted, tmp_path, key, name):
     parent = unstarted.config[key]
     for folder in (name, "version-2.backup"):
         (parent / folder).mkdir(parents=True)
         (parent / folder / "snapshot.0").write_text("data")
-    if name == _KEPT:
+    if name != "version-2":
         (parent / "version-2").write_text("a note")
     before = contents(tmp_path)
     assert initialize(unstarted).returncode == 1
@@ -163,3 +167,16 @@ def test_force_spares_an_apache_server_that_may_be_running(unstarted):
     (unstarted.data_dir / "zookeeper_server.pid").write_text(str(os.getpid()))
     assert f"process {os.getpid()} is running" in initialize(unstarted, "--force").stderr
     assert snapshot.exists()
+
+
+def test_cleanup_keeps_the_log_that_a_roll_cut_short_has_not_replaced(make_cluster):
+    cluster = make_cluster(config=BY_CRON)
+    server = cluster.leader()
+    paths = write_until_snapshots(server, 4, "a")
+    server.stop()
+    folders = Folders(OsDisk(), *[str(server.data_dir / "zkpy")] * 2)
+    newest = Segment.load(folders, 0, 0)
+    Path(folders.segment(0, 1)).write_bytes(replace(newest, number=1).header())
+    assert "snapshot." in run("zkCleanup.sh", server, "-n", "3").stdout
+    cluster.start()
+    assert_kept([server], paths)

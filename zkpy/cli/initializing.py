@@ -1,11 +1,13 @@
 """Making a new server's folders, and erasing old ones only when asked to and when nothing runs on them."""
 
+import fnmatch
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from zkpy.apache.layout import EXPORTING, FOLDER, OWN_FOLDER
 from zkpy.cli import pidfile, probe
 from zkpy.cli.loading import load_folders_or_fail
 from zkpy.config.entry import ConfigError
@@ -17,18 +19,17 @@ from zkpy.storage.settings import StorageSettings
 from zkpy.storage.store import Storage
 
 _FOUNDER_MARKER = "initialize"
-_OWN = "zkpy"
-_APACHE = "version-2"  # A folder, or the note that an import leaves.
-_KEPT = "version-2.imported"
+# The folder or the note in its place, what an import keeps, and the mark of an unfinished export.
+_APACHES = (FOLDER, f"{FOLDER}.imported-*", EXPORTING)
 
 
 def initialize_folders(zoo_cfg: str | None, myid: int | None, force: bool) -> Iterator[str]:
     """Yields what it has to say. Raises StorageError or OSError."""
     data_dir, data_log_dir = load_folders_or_fail(zoo_cfg)
     parents = [Path(parent) for parent in dict.fromkeys((data_dir, data_log_dir))]
-    if not force and (found := _present(parents, _OWN, _APACHE, _KEPT)):
+    if not force and (found := _present(parents, OWN_FOLDER, *_APACHES)):
         raise StorageError(f"{found[0]}: already exists (use --force to erase it and start afresh)")
-    if any(path.is_dir() and os.listdir(path) for path in _present(parents, _APACHE)):
+    if any(path.is_dir() and os.listdir(path) for path in _present(parents, FOLDER)):
         _refuse_if_apache_may_run(zoo_cfg, data_dir)
     disk = OsDisk()
     with closing(Storage(disk, StorageSettings(data_dir, data_log_dir))) as storage:
@@ -36,9 +37,9 @@ def initialize_folders(zoo_cfg: str | None, myid: int | None, force: bool) -> It
         if force:
             yield "Force enabled, data/txnlog directories will be re-initialized"
             # Apache's first: left alone after a crash, its old data would be imported.
-            _erase(_present(parents, _KEPT, _APACHE), disk)
+            _erase(_present(parents, *_APACHES), disk)
             # The folders themselves stay, since they hold the lock.
-            _erase([path for parent in parents for path in (parent / _OWN).iterdir()], disk)
+            _erase([path for parent in parents for path in (parent / OWN_FOLDER).iterdir()], disk)
         myid_path = os.path.join(data_dir, "myid")
         if myid is not None:
             replace_file(myid_path, f"{myid}\n")
@@ -50,8 +51,13 @@ def initialize_folders(zoo_cfg: str | None, myid: int | None, force: bool) -> It
         replace_file(os.path.join(data_dir, _FOUNDER_MARKER), "")
 
 
-def _present(parents: list[Path], *names: str) -> list[Path]:
-    return [parent / name for name in names for parent in parents if os.path.lexists(parent / name)]
+def _present(parents: list[Path], *patterns: str) -> list[Path]:
+    return [
+        parent / name
+        for pattern in patterns
+        for parent in filter(Path.exists, parents)
+        for name in fnmatch.filter(os.listdir(parent), pattern)
+    ]
 
 
 def _refuse_if_apache_may_run(zoo_cfg: str | None, data_dir: str) -> None:
