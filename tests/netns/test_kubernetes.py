@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.harness import protocol
 from tests.harness.waiting import wait_for
 from tests.netns.pods import Dns, Pod
 from tests.system.trees import assert_kept, create_all
@@ -90,3 +91,16 @@ def test_a_running_member_follows_its_name_to_a_new_address(network, pods, dns):
     dns.records[moved.name] = moved.host
     wait_until_serving(pods)
     assert_kept(pods, create_all(moved, ["/a"]))
+
+
+def test_a_reconfig_outlasts_the_file_that_the_variables_made(pods, dns):
+    extra = {"ZOO_CFG_EXTRA": "reconfigEnabled=true skipACL=yes"}
+    start_in_order(pods, dns, **extra)
+    wait_until_serving(pods)
+    first, _, last = pods
+    with first.client() as client:
+        client.ok(protocol.reconfig(joining=f"server.3={last.name}:2888:3888:observer;2181"))
+    wait_for(lambda: ":observer" in last.execute("zkTool.sh check").stdout, "its files to follow")
+    last.kill()
+    start_in_order([last], dns, **extra)
+    wait_for(lambda: last.mode() == "observer", "it to observe again")
