@@ -5,11 +5,18 @@ import shutil
 import signal
 import sys
 
-from tests.bench import failover, faults, greedy, report, speed, steady
+from tests.bench import churn, failover, faults, greedy, report, speed, steady
 from tests.harness import apache
 from tests.harness.cluster import APACHE, ZKPY
 
-SECTIONS = {"speed": speed, "failover": failover, "faults": faults, "greedy": greedy, "steady": steady}
+SECTIONS = {
+    "speed": speed,
+    "failover": failover,
+    "faults": faults,
+    "greedy": greedy,
+    "steady": steady,
+    "churn": churn,
+}
 
 
 def parse_options():
@@ -30,7 +37,7 @@ def parse_options():
     add("--seconds", type=float, default=1.5, help="speed: the length of a turn (default: 1.5)")
     add("--warm-up", type=float, default=40, metavar="S", help="the most for a JVM, per load (default: 40)")
     add("--znodes", type=int, default=1_000_000, help="the size of a large tree (default: a million)")
-    add("--minutes", type=float, default=10, help="steady: how long (default: 10)")
+    add("--minutes", type=float, help="steady, churn: how long (default: 10, 60)")
     options = parser.parse_args()
 
     options.sections = options.sections or ["speed"]

@@ -34,3 +34,8 @@ def running(kind, size, **options):
 
 def epoch(cluster):
     return int(re.search(r"^Zxid: (\S+)", cluster.leader().word("srvr"), re.MULTILINE)[1], 16) >> 32
+
+
+def metric(server, name):
+    """A number from `mntr`."""
+    return float(re.search(rf"^zk_{name}\t(\S+)", server.word("mntr"), re.MULTILINE)[1])

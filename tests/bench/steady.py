@@ -1,6 +1,5 @@
 """Full load on three zkpy servers with a large tree, which must cause no election."""
 
-import re
 import time
 
 from tests.bench import report, servers, usage, zkload
@@ -11,11 +10,13 @@ from tests.harness.cluster import ZKPY
 
 COMPARES = False
 ROWS = ["steady"]
+MINUTES = 10
 LOAD = "-c 16 -d 64 -w 33 -b 1024"
 ROUND_S = 60  # zkload keeps the latency of only so many requests.
 
 
 def run(rows, options):
+    minutes = options.minutes or MINUTES
     report.heading("Steady load")
     with servers.running(ZKPY, 3) as cluster:
         bulk.grow_tree(cluster.leader(), options.znodes)
@@ -23,7 +24,7 @@ def run(rows, options):
         epoch, snapshots = servers.epoch(cluster), _snapshots(cluster)
         with bystanders(cluster.servers, pause_s=0.01, reads=True) as group:
             started_s = time.monotonic()
-            rounds, failures = _load(cluster, started_s + 60 * options.minutes)
+            rounds, failures = _load(cluster, started_s + 60 * minutes)
             took_s = time.monotonic() - started_s
         elections = servers.epoch(cluster) - epoch
         if elections or failures:
@@ -46,7 +47,7 @@ def run(rows, options):
             sum(max(map(each.missing_on, cluster.servers)) for each in group),
         )
     report.paragraph(
-        f"""{options.minutes:g} minutes of `zkload {LOAD}` on three zkpy servers with {options.znodes:,}
+        f"""{minutes:g} minutes of `zkload {LOAD}` on three zkpy servers with {options.znodes:,}
         znodes of 100 B. The longest wait is of any request, zkload's or a bystander's on each server."""
     )
 
@@ -66,4 +67,4 @@ def _load(cluster, until_s):
 
 
 def _snapshots(cluster):
-    return [int(re.search(r"cnt_snapshottime\t(\d+)", server.word("mntr"))[1]) for server in cluster.servers]
+    return [int(servers.metric(server, "cnt_snapshottime")) for server in cluster.servers]

@@ -26,6 +26,23 @@ def compiler_cpu_s(servers):
     return total_s
 
 
+def resident_mb(server):
+    return _status_mb(server, "VmRSS")
+
+
+def descriptors(server):
+    return len(os.listdir(f"/proc/{server.pid}/fd"))
+
+
+def disk_mb(server):
+    """What its data folder takes, space allocated ahead included."""
+    blocks = 0
+    for path in server.data_dir.rglob("*"):
+        with suppress(FileNotFoundError):  # purged meanwhile
+            blocks += path.stat().st_blocks
+    return blocks * 512 / 2**20
+
+
 def wait_until_idle(servers, at_most_s=10):
     """Let snapshots, collections and compilations end."""
     deadline = time.monotonic() + at_most_s
@@ -66,8 +83,12 @@ def memory_growth(servers):
 
 def _peak_mb(server):
     with suppress(FileNotFoundError, ProcessLookupError):
-        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())
-        return found and int(found[1]) / 1024
+        return _status_mb(server, "VmHWM")
+
+
+def _status_mb(server, field):
+    found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())
+    return found and int(found[1]) / 1024
 
 
 def _stat(path):
