@@ -1,6 +1,7 @@
 """The state that a snapshot and a log hold, for tools that run no server."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from zkpy.config.membership import Membership
 from zkpy.replica.submissions import Outcome, decode_outcomes
@@ -28,12 +29,14 @@ class Replay:
         rules = rules or Rules()
         self.ensemble_id = b""
         self.membership: Membership | None = None  # None if there has been no reconfig.
+        self._unfinished: list[Batch] = []
         self.state = self._load(iter(chunks), rules) or State(rules)
 
     def run(self, batches: Iterable[Batch], until_zxid: int = _END_ZXID) -> State:
         """Applies the transactions past the state's zxid. It can stop inside a batch, and go on there."""
         state = self.state
-        for batch in batches:
+        unfinished, self._unfinished = self._unfinished, []
+        for batch in chain(unfinished, batches):
             if batch.zxid <= until_zxid and (decree := decree_in(batch)):
                 self._enact(decree)
             zxid = batch.previous
@@ -45,6 +48,7 @@ class Replay:
                         state.zxid = zxid
             state.news.clear()
             if batch.zxid > until_zxid:
+                self._unfinished = [batch]
                 break
             state.zxid = max(state.zxid, batch.zxid)
         return state

@@ -133,6 +133,15 @@ class Onlooker:
         tail = (batch for batch in self._tail if batch.zxid > zxid)
         yield from takewhile(lambda batch: batch.previous < until_zxid, tail)
 
+    def log_bytes(self, after_zxid: int, until_zxid: int) -> int:
+        """About what `batches` will read, for a progress bar."""
+        ends = [segment.previous for segment in self._segments[1:]] + [self.last_zxid]
+        return sum(
+            segment.end
+            for segment, end in zip(self._segments, ends, strict=True)
+            if end > after_zxid and segment.previous < until_zxid
+        )
+
     def state_at(self, zxid: int) -> tuple[Iterator[bytes], Iterator[Batch]]:
         """The chunks and batches that make up the state at `zxid`."""
         base = self.base(zxid)
@@ -186,10 +195,14 @@ class Onlooker:
     def _read_tail(self) -> None:
         manifest, tail = self.manifest, self._tail
         tail.clear()
+        newest = self._segments[-1]
+        newest.end = manifest.synced_offset  # Not its size, which has the reserve in it.
         zxid = committed = max([manifest.committed, *(snapshot.zxid for snapshot in self.snapshots)])
         for record, batch in self._chain(zxid):
             zxid, committed = batch.zxid, max(committed, record.committed)
             tail.append(batch)
+            if batch.previous >= newest.previous:
+                newest.end = record.end
             while tail and tail[0].zxid <= committed:
                 tail.popleft()
         if zxid < manifest.synced_zxid:

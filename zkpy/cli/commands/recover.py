@@ -1,0 +1,134 @@
+import os
+import sys
+from contextlib import ExitStack
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from zkpy.cli.exits import fail
+from zkpy.cli.looking import Screen, config_option, find_config, open_archive, screen_and_errors, znode_path
+from zkpy.config.entry import ConfigError
+from zkpy.config.model import Config
+
+if TYPE_CHECKING:
+    from zkpy.history.moments import Moment
+    from zkpy.history.plan import Plan
+    from zkpy.shell.client import Client
+
+_LINES_MAX = 40
+_AUTH_VARIABLE = "ZKPY_AUTH"
+_TIMEOUT_MS = 30_000
+
+
+@click.command()
+@click.argument("path", callback=znode_path)
+@click.option("--at", metavar="TIME_OR_ZXID", help="Such as 2026-03-01T14:05:00, 14:05, 10m (ago) or 0x2a.")
+@click.option("--before", metavar="TIME_OR_ZXID", help="Just before that, in place of --at.")
+@click.option("--dry-run", is_flag=True, help="Show the whole plan, and talk to no server.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@config_option
+@click.option("--server", metavar="HOST:PORT", help="Default: the client port in the config.")
+@click.option(
+    "--auth",
+    multiple=True,
+    metavar="SCHEME:CREDENTIAL",
+    help=f"Such as digest:user:password. Also one to a line in {_AUTH_VARIABLE}, which ps does not show.",
+)
+@click.option("--client-configuration", metavar="FILE", help="TLS and SASL settings, as for zkCli.")
+def recover(
+    path: bytes,
+    at: str | None,
+    before: str | None,
+    dry_run: bool,
+    yes: bool,
+    zoo_cfg: str | None,
+    server: str | None,
+    auth: tuple[str, ...],
+    client_configuration: str | None,
+) -> None:
+    """Put a subtree back as it was, without ephemerals.
+
+    Shows the plan and asks. It then makes ordinary writes, and leaves alone whatever has changed meanwhile.
+    It is safe to run again.
+    """
+    from zkpy.history import show
+    from zkpy.history.moments import zxid_of
+    from zkpy.history.plan import make_plan
+    from zkpy.history.server import check_server, log_in
+
+    moment, logins, config = _moment(at, before), _logins(auth), find_config(zoo_cfg)
+    with screen_and_errors() as screen, ExitStack() as stack:
+        client = None
+        if not dry_run:
+            client = stack.enter_context(_connect(config, server, client_configuration))
+            log_in(client, logins)
+            check_server(client, config)
+        with open_archive(config, screen) as archive:
+            plan = make_plan(archive, path, zxid_of(archive, moment))
+            store_id = archive.onlooker.manifest.store_id
+        screen.write(show.plan_lines(plan, None if dry_run else _LINES_MAX))
+        if config.skip_acl and any(change.counter for change in plan.changes):
+            screen.write(["With skipACL, nothing keeps clients out while a counter is raised: stop them."])
+        screen.clear()
+        if client and not plan.is_empty:
+            if not yes and not click.confirm("Go ahead?", err=True):
+                fail("nothing was changed")
+            _carry_out(plan, client, config, store_id, screen)
+
+
+def _carry_out(plan: "Plan", client: "Client", config: Config, store_id: bytes, screen: Screen) -> None:
+    from zkpy.history import show
+    from zkpy.history.archive import HistoryError
+    from zkpy.history.restore import Restorer
+    from zkpy.history.server import become_worker, catch_up
+
+    again = f"to finish, run it again with --at {plan.zxid:#x}"
+    worker = become_worker(client, config, store_id)
+    touched = catch_up(client, config, plan.now_zxid, plan.path)
+    try:
+        failures = Restorer(plan, client, worker, config.max_frame_bytes, screen.meter).run(touched)
+    except (HistoryError, KeyboardInterrupt) as error:
+        raise HistoryError(f"{str(error) or 'interrupted'}; {again}") from error
+    if failures:
+        lines = (f"{show.path_text(path)}: {reason}" for path, reason in failures.items())
+        screen.write(["Not put back:", *show.cut(lines, len(failures), _LINES_MAX)])
+        raise HistoryError(f"the rest is done; {again}")
+    screen.write(["Done."])
+
+
+def _moment(at: str | None, before: str | None) -> "Moment":
+    from zkpy.history.moments import Moment, parse_moment
+
+    if (at is None) == (before is None):
+        raise click.UsageError("give either --at or --before")
+    try:
+        moment = parse_moment(at or before or "", datetime.now())
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    return moment if before is None else Moment(*(None if each is None else each - 1 for each in moment))
+
+
+def _logins(auth: tuple[str, ...]) -> list[tuple[str, str]]:
+    given = [*auth, *filter(str.strip, os.environ.get(_AUTH_VARIABLE, "").splitlines())]
+    if not all(":" in login for login in given):
+        raise click.UsageError("a login is SCHEME:CREDENTIAL, such as digest:user:password")
+    return [(scheme.strip(), credential) for scheme, _, credential in (each.partition(":") for each in given)]
+
+
+def _connect(config: Config, server: str | None, client_configuration: str | None) -> "Client":
+    from zkpy.cli.probe import client_endpoints
+    from zkpy.shell.client import ConnectError, connect
+    from zkpy.shell.security import read_security
+
+    if server and "/" in server:
+        raise click.UsageError("--server takes no chroot; give the whole PATH")
+    try:
+        security = read_security(client_configuration, os.environ)
+        for warning in security.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        host, port = client_endpoints(config)[-1 if security.secure else 0]
+        host = "localhost" if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        return connect(server or f"{host}:{port}", _TIMEOUT_MS, security=security)
+    except (ConfigError, ConnectError) as error:
+        fail(error)
