@@ -12,6 +12,7 @@ import click
 
 from zkpy.cli.exits import fail
 from zkpy.cli.loading import load_quietly
+from zkpy.config.load import image_in_force
 from zkpy.config.model import Config
 from zkpy.errors import MalformedError
 from zkpy.wire.paths import is_valid
@@ -40,7 +41,8 @@ def znode_path(context: click.Context, parameter: click.Parameter, text: str) ->
 
 
 def find_config(zoo_cfg: str | None) -> Config:
-    if zoo_cfg is not None:
+    # A script may have found the file already, and the container image has its own rules.
+    if zoo_cfg is not None or "ZKPY_ZOO_CFG" in os.environ or image_in_force(None, os.environ):
         return load_quietly(zoo_cfg)
     name, folder = os.environ.get("ZOOCFG"), os.environ.get("ZOOCFGDIR")
     if name and "/" in name:
@@ -66,6 +68,7 @@ class Screen:
 
     def __init__(self) -> None:
         self._progress = None
+        self._stage = ""
         self._sharing = False  # Lines are being written where the bar would be.
         if sys.stderr.isatty():
             from rich.console import Console
@@ -75,7 +78,6 @@ class Screen:
                 console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
             )
             self._task = self._progress.add_task("")
-            self._stage = ""
 
     def meter(self, stage: str, done: int, total: int) -> None:
         if self._progress and total and not self._sharing:
