@@ -16,6 +16,7 @@ Deferred = tuple[Read, int, bytes]
 Decoders = Mapping[int, Callable[[bytes, int, int], Write]]
 
 QUEUE_MAX = 1000
+CREATE_SESSION = -10  # ZooKeeper's opcode for a handshake, which has none on the wire.
 # What an `auth` entry takes up in a request. The identities that replace it can be far larger.
 _AUTH_ENTRY_BYTES = 32
 
@@ -32,8 +33,11 @@ class Connection(Watcher):
         "heavy",
         "held",
         "held_offset",
+        "last",
+        "last_wait_ms",
         "lease_s",
         "login",
+        "longest_wait_ms",
         "needed",
         "opened_s",
         "out",
@@ -45,10 +49,15 @@ class Connection(Watcher):
         "quick_reads",
         "read_only",
         "received",
+        "received_at_reset",
+        "secure",
         "sent",
         "shell",
+        "shortest_wait_ms",
         "timeout_ms",
         "unsent_bytes",
+        "waited",
+        "waited_ms",
     )
 
     def __init__(self, address: str, port: int, now_s: float, shell: Any) -> None:
@@ -87,7 +96,18 @@ class Connection(Watcher):
         self.unsent_bytes = 0  # In `out` and in the shell's buffer.
         self.closed = False
 
-        self.received = self.sent = 0
+        # For monitoring.
+        self.secure = False
+        self.received = 0
+        # Its last opcode, its last xid but for pings and the like, the zxid then, and when.
+        self.last = (CREATE_SESSION, 0, 0, now_s)
+        self.reset_stats()
+
+    def reset_stats(self) -> None:
+        self.received_at_reset = self.received  # The shell paces large requests by `received`.
+        self.sent = self.waited = 0
+        self.waited_ms = self.last_wait_ms = self.longest_wait_ms = 0.0
+        self.shortest_wait_ms = math.inf
 
     def __str__(self) -> str:
         session = f" (session {self.session_id % 2**64:#x})" if self.session_id else ""

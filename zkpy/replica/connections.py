@@ -100,6 +100,7 @@ class Connections:
             oldest = next(iter(self._sessionless))
             if now_s < oldest.opened_s + HANDSHAKE_LIMIT_S:
                 break
+            self._replica.stats.sessionless_expired += 1
             self.refuse(oldest, f"it has no session after {HANDSHAKE_LIMIT_S:g} s")
 
     def oldest_sessionless(self) -> Connection | None:

@@ -166,7 +166,8 @@ class Origin:
         connection.queue_max = QUEUE_MAX
         if connection.closed:
             return
-        replica.stats.count_wait(len(submission.writes) or 1, replica.clock.monotonic_s() - pending.since_s)
+        wait_s = replica.clock.monotonic_s() - pending.since_s
+        replica.stats.waits.append((connection, len(submission.writes) or 1, wait_s))
         replica.connections.ready[connection] = None
         if connection.finished and not connection.queue:
             replica.connections.close(connection)

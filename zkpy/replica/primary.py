@@ -26,6 +26,12 @@ _EXPIRIES_PER_TICK = 1000
 _TURN_S = 0.01
 
 
+class _ListedExpiry(Expiry):
+    def deadlines_s(self) -> dict[int, float]:
+        """By session: it does not expire before then."""
+        return {i: lease.touched_s + lease.timeout_s for i, lease in self._leases.items()}
+
+
 class Primary:
     def __init__(self, replica: "Replica", leader: Leader) -> None:
         now_s = replica.clock.monotonic_s()
@@ -33,10 +39,12 @@ class Primary:
         self._leader = leader
         self._preparer = Preparer(replica.state, replica.rules)
         self._reaper = Reaper(replica.config, now_s)
-        self.expiry = Expiry(replica.state.sessions.values(), now_s)
+        self.expiry = _ListedExpiry(replica.state.sessions.values(), now_s)
         self._intake: deque[tuple[int, Submission]] = deque()  # Each with the server that it came from.
         self._links: dict[int, object] = {}  # Replaced whenever a follower joins or is lost.
         self._prepared: dict[int, list[Outcome]] = {}  # By zxid: our own batches need no decoding.
+        self._refusing = False
+        self.pending_syncs = 0  # Servers' syncs, or refused writes, that wait for a round of heartbeats.
 
     @property
     def has_work(self) -> bool:
@@ -64,7 +72,12 @@ class Primary:
         for path in self._reaper.take_due(replica.state, now_s, replica.clock.wall_ms()):
             self._put_first(0, Reap(path))
         for session_id in self.expiry.take_expired(now_s, _EXPIRIES_PER_TICK):
-            log.info("Session %#x has expired", session_id % 2**64)
+            if session := replica.state.sessions.get(session_id):
+                log.info(
+                    "Session %#x has expired: %s was silent for its timeout of %d ms",
+                    *(session_id % 2**64, session.address, session.timeout_ms),
+                )
+            replica.stats.sessions_expired += 1
             self._put_first(session_id, ExpireSession())
 
     def _put_first(self, session_id: int, write: Write) -> None:
@@ -77,6 +90,10 @@ class Primary:
         peer, now_s = replica.peer, replica.clock.monotonic_s
         until_s, time_ms = now_s() + _TURN_S, replica.clock.wall_ms()
         short_of_space = leader.short_of_space
+        if short_of_space != self._refusing:
+            self._refusing = short_of_space
+            refusal = "Refusing writes that free no space: too few voters have room on their disks"
+            log.warning(refusal if short_of_space else "Taking all writes again")
         zxid = peer.log.last_zxid
         room_bytes = peer.bounds.message_bytes
         outcomes = []
@@ -109,9 +126,10 @@ class Primary:
         if outcomes:
             payload = encode(outcomes)
             self._prepared[zxid] = outcomes
-            replica.stats.count_proposal(len(payload))
+            replica.stats.count_proposal(zxid - peer.log.last_zxid, len(payload))
             leader.propose(payload, zxid, membership)
         for server_id, serial in unlogged.items():
+            self.pending_syncs += 1
             leader.confirm(
                 partial(self._settle, server_id, self._links.get(server_id), Settled(serial, zxid))
             )
@@ -123,6 +141,7 @@ class Primary:
         ]
 
     def _settle(self, server_id: int, link: object, settled: Settled) -> None:
+        self.pending_syncs -= 1
         if server_id == self._replica.peer.id:
             self._replica.origin.on_settled(settled)
         elif link is self._links.get(server_id):

@@ -14,6 +14,7 @@ from zkpy.config.model import Config
 from zkpy.errors import InvariantError, MalformedError
 from zkpy.replica.connection import Connection
 from zkpy.replica.connections import Connections
+from zkpy.replica.endings import Endings
 from zkpy.replica.handshake import Handshakes
 from zkpy.replica.local_sessions import LocalSessions
 from zkpy.replica.logins import Logins
@@ -75,6 +76,7 @@ class Replica:
         self.clock = clock
         self.rules = rules_of(config)
         self.stats = Stats()
+        self.endings = Endings()
         self.peer = QuorumPeer(config, self, clock, random, bounds or Bounds())
         self.connections = Connections(self)
         self.origin = Origin(self)
@@ -97,6 +99,7 @@ class Replica:
             )
             self.origin.abandon()
         self.state = state
+        self.endings.start_from(state.sessions.values())
         self._checked: dict[int, list[Outcome]] = {}  # By zxid, so that a batch is decoded only once.
         self.local_sessions.end_all()
         self._show_membership()
@@ -145,6 +148,7 @@ class Replica:
 
     def tick(self) -> None:
         """Call every `peer.heartbeat_s`."""
+        self.stats.fold()
         if not self.peer.tick():
             return
         now_s = self.clock.monotonic_s()
@@ -241,7 +245,7 @@ class Replica:
                 if zxid == reconfig_zxid:
                     self._show_membership()
                 if news:
-                    self._spread_news()
+                    self._spread_news(outcome.time_ms)
                 if pending is not None:
                     origin.answer(pending, txn, zxid)
             if pending is not None:
@@ -254,7 +258,7 @@ class Replica:
         if primary is not None:
             primary.on_applied()
 
-    def _spread_news(self) -> None:
+    def _spread_news(self, time_ms: int = 0) -> None:
         connections = self.connections
         for item in self.state.news:
             if isinstance(item, Notification):
@@ -263,6 +267,7 @@ class Replica:
                     connections.send(watcher, item.frame)
             elif isinstance(item, SessionOpened):
                 session = item.session
+                self.endings.on_opened(session)
                 upgraded = self.local_sessions.forget(session.id)
                 if (old := connections.by_session.get(session.id)) is None:
                     continue
@@ -275,8 +280,13 @@ class Replica:
                 if self.audit and self.started and item.session.server_id == self.peer.id:
                     self.audit.ephemerals(item.session.id, item.paths)
             else:
+                ending = self.endings.on_closed(item, time_ms)
                 if self.primary is not None:
                     self.primary.expiry.close(item.session_id)
+                    if item.by_operator:
+                        log.info(
+                            "An operator has ended session %#x of %s", item.session_id % 2**64, ending.address
+                        )
                 # A connection that closes its own session is closed after the reply.
                 if item.expired and (old := connections.by_session.get(item.session_id)) is not None:
                     connections.close(old)

@@ -234,6 +234,8 @@ class Requests:
             whole = False
 
         connection.unsent_bytes = unsent_bytes
+        if count:
+            connection.last = opcode, xid if xid > 0 else connection.last[1], state.zxid, started_s
         connection.received += count
         stats.received += count
         stats.outstanding += len(queue) - queued_before
@@ -286,6 +288,7 @@ class Requests:
             return
         connection.received += 1
         self._replica.stats.received += 1
+        self._replica.stats.handshakes += 1
         connection.needed = 0
         if end < len(data) and not connection.closed:
             self._hold(connection, data, end, None if connection.queue else self.runnable)

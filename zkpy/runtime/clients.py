@@ -3,9 +3,13 @@
 import asyncio
 import logging
 import socket
+from collections.abc import Iterator
+from contextlib import aclosing
 from typing import TYPE_CHECKING, cast
 
-from zkpy.admin.words import WORDS, answer
+from zkpy.admin.commands import WORDS
+from zkpy.admin.slices import sliced
+from zkpy.admin.words import answer, request_bytes
 from zkpy.replica.connection import Connection
 
 if TYPE_CHECKING:
@@ -18,9 +22,11 @@ _INPUT_BYTES_HIGH = 16 << 10  # A connection whose requests must wait is read on
 
 class ClientSocket(asyncio.Protocol):
     __slots__ = (
+        "_answering",
         "_backed_up",
         "_backlog",
         "_closing",
+        "_drained",
         "_holding",
         "_large_after",
         "_opening",
@@ -41,6 +47,8 @@ class ClientSocket(asyncio.Protocol):
         self._backlog = bytearray()  # Output that waits for the transport, where each write has its overhead.
         self._backed_up = self._holding = self._closing = False
         self._large_after: int | None = None  # While a large request is arriving: how many came before it.
+        self._answering: asyncio.Task[None] | None = None  # While a long answer to a word is being sent.
+        self._drained: asyncio.Event | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -50,12 +58,16 @@ class ClientSocket(asyncio.Protocol):
         if self._server.config.client_tcp_keep_alive:
             transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self.connection: Connection = self._replica.connections.open(address, port, self)
+        sockname = transport.get_extra_info("sockname") or ("", 0)
+        self.connection.secure = sockname[1] == self._server.view.secure_client_port
         self._server.budget.admit(self)
         if self._replica.connections.ready:
             self._server.flush_soon()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._closing = True
+        if self._answering:
+            self._answering.cancel()
         self._server.budget.forget(self)
         self._replica.connections.close(self.connection)
         self._replica.connections.ready.pop(self.connection, None)
@@ -86,19 +98,50 @@ class ClientSocket(asyncio.Protocol):
                 self._replica.connections.refuse(self.connection, f"zkpy has no four-letter word {name!r}")
             self._opening = None
             return data
-        self._write(answer(self._server.view, name).encode(errors="replace"))
-        # The caller's newline may be on its way, and closing with input unread would reset the connection.
-        self._transport.write_eof()
+        if len(data) < request_bytes(name):
+            return b""
         self._closing = True
+        self._opening = b""
+        self._server.budget.linger(self)
+        reply = answer(self._server.view, data, self.connection.endpoint)
+        if isinstance(reply, str):
+            self._write(reply.encode(errors="replace"))
+            self._end_answer()
+        else:
+            self._answering = self._server.loop.create_task(self._answer_in_slices(reply))
+        return b""
+
+    async def _answer_in_slices(self, pieces: Iterator[str]) -> None:
+        budget = self._server.budget
+        self._drained = asyncio.Event()
+        async with aclosing(sliced(pieces, self._server.view.listings)) as chunks:
+            async for chunk in chunks:
+                if self not in budget.sockets or self._transport.is_closing():
+                    return
+                self._drained.clear()
+                self._write(chunk)
+                budget.forget(self)  # Its time to collect starts anew, behind the others'.
+                budget.sockets.add(self)
+                budget.linger(self)
+                self._account()
+                if self._backed_up:
+                    await self._drained.wait()
+        self._answering = None
+        self._end_answer()
+
+    def _end_answer(self) -> None:
+        if self.connection.half_closed:
+            self._transport.close()
+        elif not self._transport.is_closing():
+            # The caller's newline may be on its way, and closing with input unread would cause a reset.
+            self._transport.write_eof()
         self._replica.connections.close(self.connection)
         self._replica.connections.ready.pop(self.connection, None)
-        self._server.budget.linger(self)
         self._account()
-        return b""
 
     def eof_received(self) -> bool:
         """Requests that came before a half-close are still answered."""
-        if self._closing:
+        if self._closing and not self._answering:
             return False
         self.connection.half_closed = True
         self.carry_out()
@@ -110,6 +153,8 @@ class ClientSocket(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._backed_up = False
         self._pinned_bytes = 0
+        if self._drained:
+            self._drained.set()
         # In the next flush, since uvloop calls this from within its own write.
         self._replica.connections.ready[self.connection] = None
         self._replica.on_drained(self.connection, len(self._backlog))

@@ -15,6 +15,7 @@ from zkpy.config.dynamic_file import record_membership
 from zkpy.config.model import Config
 from zkpy.config.plain_port import with_membership
 from zkpy.replica.replica import Replica
+from zkpy.runtime.admin_ports import AdminPorts
 from zkpy.runtime.budget import Budget
 from zkpy.runtime.client_ports import ClientPorts
 from zkpy.runtime.failures import EXIT_BAD_DATA_DIR, StartError
@@ -53,8 +54,11 @@ class Server:
                 config.purge,
             ),
         )
-        self.view = ServerView(config, self.replica, self._storage.sizes, clock.monotonic_s())
         self.budget = Budget(self)
+        self.view = ServerView(
+            config, self.replica, self.step, self._storage.sizes, self.budget.sockets, clock.monotonic_s()
+        )
+        self._admin_ports = AdminPorts(self.view)
         self._links = Links(self)
         self._lanes: list[tuple[Lane, Worker, Callable[[object], None]]] = []
         self._client_ports = ClientPorts(self)
@@ -96,7 +100,9 @@ class Server:
             self._storage.lock()
         except StorageError as error:
             raise StartError(str(error), EXIT_BAD_DATA_DIR) from error
-        await self._links.listen()  # First, since an answer on the client port is taken for a good start.
+        # These first, since an answer on the client port is taken for a good start.
+        await self._links.listen()
+        await self._admin_ports.listen()
         await self._client_ports.listen()
         for name, lane in (("zkpy-log", peer.log_lane), ("zkpy-bulk", peer.bulk_lane)):
             self._lanes.append((lane, Worker(name, self.fail), partial(self._on_disk_done, lane)))
@@ -107,7 +113,8 @@ class Server:
         if self._stop_asked.is_set():
             return
         replica = self.replica
-        log.info("Loaded %d znodes, at %#x", replica.state.znode_count, replica.state.zxid)
+        self.view.load_ms.add(took_ms := (replica.clock.monotonic_s() - self.view.started_s) * 1000)
+        log.info("Loaded %d znodes, at %#x, in %d ms", replica.state.znode_count, replica.state.zxid, took_ms)
         self.view.loaded = True
         self.step(replica.start)
         self._links.start()
@@ -136,6 +143,7 @@ class Server:
         self._client_ports.close()
         for client in list(self.budget.sockets):
             client.abort()
+        await self._admin_ports.close()
         await self._links.stop()
         limit_s = _DISK_STOP_LIMIT_S if self.view.loaded or self._failure else 0.1
         # A thread that is still writing keeps the folders locked until the process ends.
@@ -213,9 +221,13 @@ class Server:
         started_s = time.monotonic()
         result = run_job(self._storage, job)
         took_ms = (time.monotonic() - started_s) * 1000
-        if took_ms > self.config.fsync_warning_ms and type(job) is Append:
-            limit_ms = self.config.fsync_warning_ms
-            log.warning("Syncing the log took %d ms, and fsync.warningthresholdms is %d", took_ms, limit_ms)
+        if type(job) is Append:
+            self.view.new_fsyncs_ms.append(took_ms)
+            if took_ms > (limit_ms := self.config.fsync_warning_ms):
+                self.view.slow_fsyncs += 1
+                log.warning(
+                    "Syncing the log took %d ms, and fsync.warningthresholdms is %d", took_ms, limit_ms
+                )
         return result
 
     def _on_disk_done(self, lane: Lane, result: object) -> None:
@@ -225,4 +237,5 @@ class Server:
         self._timer = self.loop.call_later(self.replica.peer.heartbeat_s, self._tick)
         self.step(self.replica.tick)
         self.budget.tick()
+        self.view.tick()
         self._links.tick()

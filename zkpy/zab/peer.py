@@ -7,7 +7,6 @@ the shell to carry out, and committed batches go to the state machine.
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from random import Random
 
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 from zkpy.config.membership import Membership
 from zkpy.config.model import Config
 from zkpy.errors import MalformedError
+from zkpy.zab.counters import Counters, Elections
 from zkpy.zab.decree import Decree, decree_in, for_machine
 from zkpy.zab.disk_watch import STALL_AT_LEAST_S, DiskWatch
 from zkpy.zab.election import Looking
@@ -31,14 +31,6 @@ from zkpy.zab.roster import Roster
 from zkpy.zab.snapshotter import Snapshotter
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(slots=True)
-class Counters:
-    elections: int = 0
-    snapshots_taken: int = 0
-    snapshots_sent: int = 0
-    digest_mismatches: int = 0
 
 
 class _Restorer:
@@ -58,6 +50,7 @@ class _Restorer:
             raise MalformedError("the snapshot is empty")
         self._state.finish(zxid)
         self._peer.enact(self._head)
+        self._peer.counters.last_snapshot = zxid, self._peer.clock.wall_ms()
 
 
 class QuorumPeer:
@@ -89,6 +82,7 @@ class QuorumPeer:
         self.log = Log(self.log_lane, self.roster, bounds.cache_bytes, lambda _: self.role.on_durable())
         self.snapshotter = Snapshotter(self)
         self.counters = Counters()
+        self.elections = Elections(clock)
         self.promise = Promise()
         self.role = Role(self)
         self.statuses: dict[int, Status] = {}  # Of linked peers in this ensemble.
@@ -140,6 +134,8 @@ class QuorumPeer:
 
     def start(self) -> None:
         self._ticked_s = self.clock.monotonic_s()
+        self.counters.replayed, self.counters.commits = self.counters.commits, 0
+        self.elections.begin("this server has started")
         self._become(Looking(self))
 
     def retire(self) -> None:
@@ -271,19 +267,23 @@ class QuorumPeer:
         """`unheard`: it led, and too few followers could hear it, so others should try first."""
         log.info("Looking for a leader: %s", reason)
         self.counters.elections += 1
+        self.elections.begin(reason)
         self._failed_terms += self.role.phase is Phase.LEADING and (unheard or not self.role.serving)
         if self.role.phase in (Phase.LEADING, Phase.FOLLOWING) and not self.role.serving:
             self.on_failed_term()
         self._become(Looking(self))
 
     def follow(self, leader_id: int) -> None:
+        self.elections.decide()
         self._become(Follower(self, leader_id))
 
     def lead(self, elector_boot_ids: set[int]) -> None:
+        self.elections.decide()
         self._become(Leader(self, elector_boot_ids))
 
     def stall(self, reason: str) -> None:
         log.error("Leaving the quorum for now: %s", reason)
+        self.elections.begin(reason)
         self._disk_watch.resume_at_s = self.clock.monotonic_s() + STALL_AT_LEAST_S
         self._become(Role(self))
 
@@ -292,11 +292,16 @@ class QuorumPeer:
 
     def on_serving(self, contact_s: float) -> None:
         role = self.role
-        what = f"Following server {role.leader_id}" if isinstance(role, Follower) else "Leading"
-        log.info("%s in epoch %d, at %#x", what, self.promise.accepted_epoch, self.log.committed)
+        leader_id = role.leader_id if isinstance(role, Follower) else self.id
+        election = self.elections.end(self.promise.accepted_epoch, leader_id, following=leader_id != self.id)
+        log.info(
+            "%s in epoch %d, at %#x, after %d ms (%s)",
+            "Leading" if leader_id == self.id else f"Following server {leader_id}",
+            *(election.epoch, self.log.committed, election.duration_ms, election.reason),
+        )
         if self.promise.standing is Standing.DAMAGED:
             log.warning("Repaired from the ensemble's data; this server counts again")
-        electorates = self.electorate_of(role.leader_id if isinstance(role, Follower) else self.id)
+        electorates = self.electorate_of(leader_id)
         self.save_promise(standing=Standing.WHOLE, lost_zxid=NO_ZXID, electorates=electorates)
         self._serving_since_s, self._failed_terms = self.clock.monotonic_s(), 0
         self.on_contact(contact_s)

@@ -30,7 +30,9 @@ class Snapshotter:
 
     def count(self, batch: Batch) -> None:
         self._logged_bytes += len(batch.payload)
-        self._logged_txns += 0 if batch.opens_epoch else batch.zxid - batch.previous
+        txns = 0 if batch.opens_epoch else batch.zxid - batch.previous
+        self._logged_txns += txns
+        self._peer.counters.commits += txns
 
     def give_way(self) -> None:
         """Abandons a snapshot in progress: storage writes one at a time, and the leader's is coming."""
@@ -92,7 +94,11 @@ class Snapshotter:
 
     def _on_finished(self, chunks: Iterator[bytes], result: object) -> None:
         if self._going(chunks, result):
-            log.info("Took a snapshot at %#x", self._zxid)
-            self._peer.counters.snapshots_taken += 1
+            clock, counters = self._peer.clock, self._peer.counters
+            took_ms = (clock.monotonic_s() - self._begun_s) * 1000
+            log.info("Took a snapshot at %#x, in %d ms", self._zxid, took_ms)
+            counters.snapshots_taken += 1
+            counters.snapshot_ms.add(took_ms)
+            counters.last_snapshot = self._zxid, clock.wall_ms()
             self._chunks = None
             self.purge()
