@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 from kazoo.client import KazooClient, TransactionRequest
-from kazoo.exceptions import EXCEPTIONS, KazooException
+from kazoo.exceptions import EXCEPTIONS
 from kazoo.protocol.states import KeeperState, ZnodeStat
 
 from zkpy.shell import requests
@@ -82,6 +82,7 @@ class Client(KazooClient):
         self._connection = Connection(self, security)
         self.watches = Watches()
         self.ended = False
+        self.owns_ephemerals = False  # The shell notes this.
         self.unreached = True  # No server has taken the session in this round of attempts.
         self._on_event, self._on_trouble = on_event, on_trouble
         self._troubles: list[str] = []
@@ -123,9 +124,19 @@ class Client(KazooClient):
             in_flight.append((Pipeline(some), self.handler.async_result()))
             self._call(*in_flight[-1])
             if len(in_flight) == _PIPELINES_IN_FLIGHT:
-                yield from _replies(*in_flight.popleft())
+                yield from self._replies(*in_flight.popleft())
         for pipeline, result in in_flight:
-            yield from _replies(pipeline, result)
+            yield from self._replies(pipeline, result)
+
+    def wait_for(self, result: Any) -> None:
+        """kazoo never answers a request that was queued just as the session ended."""
+        while not result.wait(1) and not self.ended:
+            pass
+
+    def _replies(self, pipeline: Pipeline, result: Any) -> list[Reply]:
+        self.wait_for(result)
+        lost = Reply(getattr(result.exception, "code", requests.CONNECTION_LOSS))
+        return pipeline.replies + [lost] * (len(pipeline.requests) - len(pipeline.replies))
 
     def transaction(self) -> "Transaction":
         return Transaction(self)
@@ -168,8 +179,8 @@ class Client(KazooClient):
     def _session_callback(self, state: str) -> None:
         if self.ended or state == self._state:
             return
-        self.ended = state in (KeeperState.AUTH_FAILED, KeeperState.EXPIRED_SESSION, KeeperState.CLOSED)
         self.announce(_STATE_NAMES[state])
+        self.ended = state in (KeeperState.AUTH_FAILED, KeeperState.EXPIRED_SESSION, KeeperState.CLOSED)
         super()._session_callback(state)
         if self.ended:
             self._settled.set()
@@ -233,12 +244,3 @@ def _creation(path: str, value: bytes | None, acl: Any, mode: int, ttl_ms: int =
     """`acl` is a list of kazoo's ACLs, or None for an open one."""
     entries = [Acl(each.perms, each.id.scheme, each.id.id) for each in acl or ()]
     return requests.create(path, value, entries or requests.OPEN_ACL, mode, ttl_ms)
-
-
-def _replies(pipeline: Pipeline, result: Any) -> list[Reply]:
-    try:
-        result.get()
-    except KazooException as error:
-        lost = Reply(getattr(error, "code", requests.CONNECTION_LOSS))
-        return pipeline.replies + [lost] * (len(pipeline.requests) - len(pipeline.replies))
-    return pipeline.replies

@@ -8,7 +8,7 @@ from typing import Any
 
 from kazoo.exceptions import AuthFailedError, ConnectionDropped
 from kazoo.handlers.threading import SequentialThreadingHandler
-from kazoo.protocol.connection import STOP_CONNECTING, ConnectionHandler
+from kazoo.protocol.connection import AUTH_XID, STOP_CONNECTING, ConnectionHandler
 from kazoo.protocol.serialization import SASL, Watch
 from kazoo.protocol.states import KeeperState
 
@@ -35,11 +35,13 @@ class Handler(SequentialThreadingHandler):
     def __init__(self, security: Security) -> None:
         super().__init__()
         self._security = security
+        self.host_count = 1
 
     def create_connection(
         self, address: tuple[str, int], hostname: str | None = None, timeout: float = 10, **_: Any
     ) -> socket.socket:
-        plain = socket.create_connection(address, timeout)
+        # kazoo would let one silent host use up the whole timeout.
+        plain = socket.create_connection(address, timeout / self.host_count)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return self._security.secure(plain, hostname or address[0]) if self._security.secure else plain
 
@@ -50,6 +52,7 @@ class Connection(ConnectionHandler):
         super().__init__(client, client._conn_retry.copy(), client.logger, {} if security.login else None)
         self._security = security
         self._received = bytearray()
+        self.handler.host_count = len(client.hosts)
 
     def _connect_loop(self, retry: Any) -> Any:
         try:
@@ -119,6 +122,10 @@ class Connection(ConnectionHandler):
 
     def _read_header(self, timeout_s: float) -> Any:
         header, frame, offset = super()._read_header(timeout_s)
+        if header.xid == AUTH_XID and header.err and self.client._pending:
+            # kazoo would wake whoever waits first, and only then mark the session as lost.
+            self.client._session_callback(KeeperState.AUTH_FAILED)
+            raise AuthFailedError
         if header.xid == NOTIFICATION_XID:  # Only here is its zxid to be had.
             event, _ = Watch.deserialize(frame, offset)
             if event.type in EVENTS:

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from zkpy.auth.host_names import names_any
 from zkpy.auth.stores import read_trusted
 from zkpy.auth.tls import _VERSIONS, TlsContext, _choose_suites, _versions, make_context
+from zkpy.config.entry import ConfigError
 from zkpy.config.keys import tls_keys
 from zkpy.config.model import Store, TlsSettings
 from zkpy.shell.properties import Properties
@@ -53,6 +54,9 @@ def _settings(properties: Properties) -> TlsSettings:
         if (value := properties.value(key.name, key.kind)) is not None:
             fields[owner][name] = value
     key_store, trust_store = Store(**fields[".key_store"]), Store(**fields[".trust_store"])
+    for name, store in (("keyStore", key_store), ("trustStore", trust_store)):
+        if store != Store() and not store.location:
+            raise ConfigError(f"{_PREFIX}{name}.location: not set, though other keys of that store are")
     return TlsSettings(key_store=key_store, trust_store=trust_store, **fields[""])
 
 

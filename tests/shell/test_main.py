@@ -1,0 +1,80 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness.waiting import wait_for
+from tests.shell.running import COMMAND, Terminal, cli
+from zkpy.shell import requests
+from zkpy.shell.client import connect
+from zkpy.version import FULL_VERSION
+
+
+def test_a_script_may_have_a_bom_crlf_and_blank_lines(hosts):
+    script = "\ufeffcreate /a größe \r\n  \r\n\r\nget /a\r\nversion"
+    expected = f"größe\nZooKeeper CLI version: {FULL_VERSION}\n"
+    assert cli(hosts, script=script, LC_ALL="C") == (expected, "Created /a\n", 0)
+
+
+@pytest.mark.parametrize("words", [["-sever", "a:1", "ls", "/"], ["-client-configuration"]])
+def test_a_bad_flag_runs_nothing(hosts, words):
+    output, errors, status = cli(hosts, *words)
+    assert (output, words[0] in errors, status) == ("", True, 2)
+
+
+def test_an_ephemeral_outlives_the_command_as_under_zkcli(hosts, client):
+    assert cli(hosts, "create", "-e", "/mine")[2] == 0
+    assert client.exists("/mine")
+
+
+def test_a_refused_addauth_ends_the_session(hosts):
+    assert cli(hosts, script="addauth nonsense x\nls /\n") == ("", "KeeperErrorCode = AuthFailed\n", 1)
+
+
+def test_a_sequential_znode_stays_inside_the_chroot(hosts):
+    assert cli(hosts, script="create -s /\nls /\n") == ("[0000000000]\n", "Created /0000000000\n", 0)
+
+
+def test_an_expired_session_is_not_replaced_in_silence(make_cluster, tmp_path):
+    server = make_cluster(config={"tickTime": 100}).servers[0]
+    with Terminal(server.hosts, tmp_path, "-timeout", "2000") as terminal, connect(server.hosts) as client:
+        terminal.prompt(0)
+        terminal.type("create -e /mine\r")
+        terminal.prompt(1)
+        terminal.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: not client.exists("/mine"), "the session to expire")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.expect("state:Expired")
+        terminal.type("ls /\r")
+        terminal.expect("Not connected")
+        terminal.type("connect\r")
+        terminal.prompt(3)
+
+
+def test_events_can_be_silenced(hosts):
+    script = "printwatches off\nprintwatches\ncreate /a\nget -w /a\ndelete /a\n"
+    assert cli(hosts, script=script)[0] == "printwatches is off\nnull\n"
+
+
+def test_a_dead_server_in_the_list_is_passed_over(hosts, make_cluster):
+    dead = make_cluster(start=False).hosts
+    output, _, status = cli(f"{dead},{dead},{hosts}", "ls", "/")
+    assert (output, status) == ("[]\n", 0)
+
+
+def test_a_reader_that_stops_early_causes_no_noise(hosts, client):
+    list(client.ask_all(requests.create(f"{client.chroot}/{number:0200}", None) for number in range(2000)))
+    command = [*COMMAND, "-server", hosts, "find"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as shell:
+        shell.stdout.readline()
+        shell.stdout.close()
+        assert shell.stderr.read() == b""
+
+
+def test_one_command_loads_no_heavy_library(hosts):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "-server", hosts, "ls", "/"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "kazoo" in loaded
+    assert not loaded & {"prompt_toolkit", "rich", "cryptography", "javaproperties", "aiohttp"}

@@ -1,0 +1,80 @@
+"""Writing to the user, in zkCli's formats. A pipe gets the text as it is, a terminal no control codes."""
+
+import re
+import threading
+import time
+from collections.abc import Iterable
+from typing import TextIO
+
+from zkpy.config.entry import printable
+from zkpy.shell.batches import batches
+from zkpy.wire.stat import Stat
+
+_BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
+_WRITE_CHARS_MAX = 64 << 10
+
+
+class Output:
+    """Events come from another thread, so each write is whole and flushed."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.is_terminal = stream.isatty()
+        self._lock = threading.Lock()
+
+    def write(self, text: str) -> None:
+        if self.is_terminal:
+            text = _BETWEEN_BREAKS.sub(lambda match: printable(match[0]), text)
+        with self._lock:
+            self.stream.write(text)
+            self.stream.flush()
+
+    def line(self, text: str) -> None:
+        self.write(text + "\n")
+
+    def lines(self, lines: Iterable[str]) -> None:
+        for some in batches(lines, len, _WRITE_CHARS_MAX):
+            self.line("\n".join(some))
+
+
+def text_of(data: bytes | None) -> str:
+    return "null" if data is None else data.decode(errors="replace")
+
+
+def list_text(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def stat_lines(stat: Stat) -> list[str]:
+    return [
+        f"cZxid = {_unsigned_hex(stat.czxid)}",
+        f"ctime = {_date(stat.ctime)}",
+        f"mZxid = {_unsigned_hex(stat.mzxid)}",
+        f"mtime = {_date(stat.mtime)}",
+        f"pZxid = {_unsigned_hex(stat.pzxid)}",
+        f"cversion = {stat.cversion}",
+        f"dataVersion = {stat.version}",
+        f"aclVersion = {stat.aversion}",
+        f"ephemeralOwner = {_unsigned_hex(stat.ephemeral_owner)}",
+        f"dataLength = {stat.data_length}",
+        f"numChildren = {stat.num_children}",
+    ]
+
+
+def hex_dump(data: bytes) -> str:
+    if not data:
+        return ""
+    rule = f"+{'-' * 8}+{'-' * 49}+{'-' * 16}+"
+    lines = [f"{'':9}+{'-' * 49}+", f"{'':9}|{''.join(f'{column:3x}' for column in range(16))} |", rule]
+    for offset in range(0, len(data), 16):
+        row = data[offset : offset + 16]
+        lines.append(f"|{offset:08x}| {row.hex(' '):47} |{re.sub(rb'[^ -~]', b'.', row).decode():16}|")
+    return "\n".join([*lines, rule])
+
+
+def _unsigned_hex(number: int) -> str:
+    return hex(number % 2**64)
+
+
+def _date(time_ms: int) -> str:
+    return time.strftime("%a %b %d %H:%M:%S %Z %Y", time.localtime(time_ms // 1000))
