@@ -4,6 +4,8 @@ import logging
 import os
 import socket
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -13,6 +15,7 @@ from tests.harness.certificates import Pki, TlsClient
 from tests.harness.client import Client, Closed, four_letter_word
 from tests.harness.protocol import NO_NODE, Op, create, exists, get_data
 from tests.harness.waiting import wait_for
+from zkpy.config.values import PROMETHEUS_PROVIDER
 
 
 def test_a_restart_keeps_the_port_the_data_and_the_session(zookeeper):
@@ -196,3 +199,21 @@ def test_faults_work_over_tls(tmp_path):
             client.call(create("/a"))
         with TlsClient(address) as client:
             client.ok(exists("/a"))
+
+
+def test_http_ports_are_off_unless_asked_for_and_then_free_and_lasting(zookeeper):
+    assert (zookeeper.admin_address, zookeeper.metrics_address) == (None, None)
+    settings = {"admin.enableServer": True, "metricsProvider.className": PROMETHEUS_PROVIDER}
+    threads = threading.enumerate()
+    with zkpy.Ensemble(settings=settings) as ensemble:
+        pages = [(server.admin_address, "/commands/ruok") for server in ensemble.servers]
+        pages += [(server.metrics_address, "/metrics") for server in ensemble.servers]
+        ensemble.stop()
+        ensemble.start()
+        for address, path in pages:
+            assert address[0] == "127.0.0.1"
+            with closing(HTTPConnection(*address, timeout=30)) as http:
+                http.request("GET", path)
+                with http.getresponse() as response:
+                    assert response.status == 200
+    assert threading.enumerate() == threads
