@@ -78,3 +78,21 @@ def test_one_command_loads_no_heavy_library(hosts):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "kazoo" in loaded
     assert not loaded & {"prompt_toolkit", "rich", "cryptography", "javaproperties", "aiohttp"}
+
+
+def test_a_read_only_server_is_used_only_on_request(make_cluster):
+    cluster = make_cluster(3, config={"tickTime": 200}, flags=["-Dreadonlymode.enabled=true"])
+    survivor, *others = cluster.servers
+    for server in others:
+        server.kill()
+    wait_for(lambda: survivor.word("isro") == "ro", "read-only mode")
+    done = cli(survivor.hosts, "-r", script="ls /\ncreate /a\n")
+    assert done == ("[zookeeper]\n", "Not a read-only call: /a\n", 1)
+    assert cli(survivor.hosts, "ls", "/")[1].endswith("KeeperErrorCode = ConnectionLoss for /\n")
+
+
+def test_a_frozen_server_fails_the_command(make_cluster):
+    server = make_cluster().servers[0]
+    server.pause()
+    _, errors, status = cli(server.hosts, "-timeout", "1500", "ls", "/")
+    assert ("the server does not answer" in errors, status) == (True, 1)

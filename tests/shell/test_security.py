@@ -108,3 +108,5 @@ def test_the_servers_own_flags_and_the_jvms_demand_nothing(tmp_path):
     shared = f"{jaas_flag(tmp_path, 'hush', 'Server')} -Dzookeeper.ssl.keyStore.location=server.jks"
     own = "-Xmx256m -Dzookeeper.root.logger=INFO -Djava.security.egd=file:/dev/urandom"
     assert read_security(None, {"JVMFLAGS": shared, "CLIENT_JVMFLAGS": own}) == (None, None, ())
+    with pytest.raises(ConfigError, match="clientconfig"):
+        read_security(None, {"JVMFLAGS": "-Dzookeeper.sasl.clientconfig=Other"})

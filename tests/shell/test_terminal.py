@@ -62,13 +62,14 @@ def test_the_history_is_private_and_keeps_no_secret(hosts, tmp_path):
     file.parent.mkdir()
     file.touch(0o644)
     lines = ["addauth digest ann:secret", "adauth digest ann:secret", " 'addauth' digest ann:secret"]
+    lines.append("setAcl /missing auth:ann:secret:cdrwa")
     with Terminal(hosts, tmp_path) as terminal:
         for number, line in enumerate(lines):
             terminal.prompt(number)
             terminal.type(f"{line}\r")
-        terminal.prompt(3)
+        terminal.prompt(4)
         terminal.type("\x1b[200~sync /\naddauth digest bob:secret\x1b[201~\r")
-        terminal.prompt(5)
+        terminal.prompt(6)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert "secret" not in file.read_text()
     with Terminal(hosts, tmp_path) as terminal:

@@ -1,6 +1,7 @@
 """The lines typed at a terminal, kept between runs in a file that only its owner can read."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from zkpy.shell.output import Output
 from zkpy.shell.shell import USAGES
 from zkpy.shell.syntax import split
 
+# People write a password into an ACL too, as in auth:ann:password:cdrwa.
+_SECRET = re.compile(r"addauth|(auth|digest):[^:]", re.IGNORECASE)
+
 
 class _DiscreetHistory(FileHistory):
     def store_string(self, string: str) -> None:
         for line in string.splitlines():
             # An unknown command may be a mistyped addauth, or a password alone.
-            if "addauth" not in line.lower() and next(iter(split(line)), "") in USAGES:
+            if not _SECRET.search(line) and next(iter(split(line)), "") in USAGES:
                 with suppress(OSError):  # A full disk is no reason to refuse the command.
                     super().store_string(line)
 

@@ -3,7 +3,8 @@
 import re
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from zkpy.config.entry import printable
@@ -18,7 +19,7 @@ class Output:
     """Events come from another thread, so each write is whole and flushed."""
 
     def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
+        self._stream = stream
         self.is_terminal = stream.isatty()
         self._lock = threading.Lock()
 
@@ -26,8 +27,18 @@ class Output:
         if self.is_terminal:
             text = _BETWEEN_BREAKS.sub(lambda match: printable(match[0]), text)
         with self._lock:
-            self.stream.write(text)
-            self.stream.flush()
+            self._stream.write(text)
+            self._stream.flush()
+
+    @contextmanager
+    def diverted(self, stream: TextIO) -> Iterator[None]:
+        with self._lock:
+            usual, self._stream = self._stream, stream
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._stream = usual
 
     def line(self, text: str) -> None:
         self.write(text + "\n")

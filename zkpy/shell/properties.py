@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from zkpy.config.entry import Entry
+from zkpy.config.keys import Honoured, find_key
 from zkpy.config.values import Kind
 from zkpy.shell.security import SHARED_VARIABLE
 
 _SECURITY = re.compile(r"ssl|tls|sasl|secur|kerberos|krb5|jaas|fips|server\.(principal|realm)", re.IGNORECASE)
 # These choose among Java's classes, tune the JVM, or apply to the side that accepts.
 _NO_DEMAND = re.compile(
-    r"zookeeper\.(clientCnxnSocket|ssl\.(quorum\..*|sslProvider|clientAuth|handshakeDetectionTimeoutMillis))"
+    r"zookeeper\.(clientCnxnSocket|jaasLoginRenew)"
+    r"|zookeeper\.ssl\.(quorum\..*|sslProvider|clientAuth|handshakeDetectionTimeoutMillis)"
     r"|java\.security\.egd|.*\.debug|sun\.security\.jgss\.native|javax\.security\.auth\.useSubjectCredsOnly"
 )
-_SERVERS_OWN = re.compile(r"zookeeper\.|java\.security\.")
 _ADVICE = {
     "zookeeper.ssl.": "it is unknown, or zookeeper.client.secure=true is missing",
     "zookeeper.sasl.": "it is unknown, or java.security.auth.login.config is missing",
@@ -59,10 +60,15 @@ class Properties:
         for key, entry in self._unread.items():
             if entry.value.lower() in ("", "false"):
                 continue
-            if _NO_DEMAND.fullmatch(key) or (entry.source == SHARED_VARIABLE and _SERVERS_OWN.match(key)):
+            if _NO_DEMAND.fullmatch(key) or _is_the_servers(entry):
                 continue
             if _SECURITY.search(key):
                 advice = [text for prefix, text in _ADVICE.items() if key.startswith(prefix)]
                 raise entry.error("; ".join(["a security setting that would have no effect", *advice]))
             if key.startswith("zookeeper.") and entry.line:
                 warnings.append(entry.remark("has no effect"))
+
+
+def _is_the_servers(entry: Entry) -> bool:
+    key = find_key(entry.key.removeprefix("zookeeper."))
+    return entry.source == SHARED_VARIABLE and isinstance(key, Honoured)

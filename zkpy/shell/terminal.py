@@ -1,6 +1,6 @@
 """The shell at a terminal: line editing, completion, and events shown above the line being typed."""
 
-import sys
+from typing import TextIO, cast
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import StdoutProxy
@@ -42,9 +42,7 @@ def converse(shell: Shell) -> None:
 
 
 def _read(session: PromptSession[str], shell: Shell) -> str:
-    with StdoutProxy(sleep_between_writes=0.02) as above_the_prompt:
-        shell.out.stream = shell.err.stream = above_the_prompt  # type: ignore[assignment]
-        try:
+    with StdoutProxy(sleep_between_writes=0.02) as proxy:
+        above_the_prompt = cast(TextIO, proxy)
+        with shell.out.diverted(above_the_prompt), shell.err.diverted(above_the_prompt):
             return session.prompt()
-        finally:
-            shell.out.stream, shell.err.stream = sys.stdout, sys.stderr
