@@ -4,6 +4,8 @@ import os
 import pty
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -120,3 +122,25 @@ def test_progress_shows_on_a_terminal_only(rig):
         os.close(screen)
         assert process.stdout.read() == piped.stdout
     assert b"Reading the log" in shown
+
+
+def test_an_acknowledged_write_shows_while_the_server_is_busy_and_takes_snapshots(make_rig):
+    rig = make_rig({"snapCount": 20})
+    rig.do(create("/a"), create("/busy"))
+    done = threading.Event()
+
+    def write():
+        with rig.server.client() as client:
+            while not done.is_set():
+                client.ok(set_data("/busy", bytes(2000)))
+
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(write)
+        try:
+            for _ in range(5):
+                zxid = rig.do(set_data("/a", b""))
+                last = rig.events("/a")[-1]
+                assert (last["zxid"], last["committed"]) == (zxid, True)
+        finally:
+            done.set()
+        writing.result()

@@ -7,6 +7,8 @@ import click
 import pytest
 
 from tests.harness import protocol
+from tests.harness.certificates import Pki
+from tests.harness.ports import Ports
 from tests.harness.protocol import EPHEMERAL, SEQUENTIAL, create, delete, get_data, multi, set_acl, set_data
 from tests.history.rig import container, with_ttl
 from zkpy.history import restore
@@ -250,3 +252,41 @@ def test_it_can_be_cut_off_at_any_write_and_run_again(rig, small_multis, before_
         assert rig.znodes() == before
     assert allowed > 8
     assert rig.next_number("/top/a/q") > 10
+
+
+def test_local_sessions_and_no_digest_scheme(make_rig):
+    config = {"tickTime": 500, "localSessionsEnabled": "true"}
+    rig = make_rig(config, ["-Dzookeeper.DigestAuthenticationProvider.enabled=false"], size=2)
+    zxid = rig.do(create("/q"), create("/q/n-", flags=SEQUENTIAL))
+    rig.delete_all("/q")
+    assert "SERVER_JVMFLAGS" in rig.recover("/q", zxid, status=1)
+    rig.recover("/q", zxid, env={"SERVER_JVMFLAGS": " ".join(rig.server.flags)})
+    assert rig.events("/q")[0]["address"] is None
+    assert rig.next_number("/q") >= 1
+
+
+def test_it_logs_in_with_a_certificate_on_the_secure_port(make_rig, tmp_path, request):
+    pki = Pki(tmp_path)
+    ports = Ports()
+    request.addfinalizer(ports.release)
+    rig = make_rig(pki.config | {"secureClientPort": ports.take()})
+    zxid = rig.do(create("/a", b"old"))
+    rig.do(set_data("/a", b"bad"), set_acl("/a", [(31, "x509", "CN=server")]))
+    settings = {key: value for key, value in pki.config.items() if key.startswith("ssl.")}
+    file = tmp_path / "client.properties"
+    lines = [f"zookeeper.{key}={value}\n" for key, value in (settings | {"client.secure": "true"}).items()]
+    file.write_text("".join(lines))
+    rig.recover("/a", zxid, status=1)
+    rig.recover("/a", zxid, "--client-configuration", str(file))
+    assert rig.client.ok(get_data("/a"))[0] == b"old"
+
+
+def test_a_digest_algorithm_that_it_was_not_told_of_locks_nothing(make_rig, small_multis):
+    rig = make_rig(flags=["-Dzookeeper.DigestAuthenticationProvider.digestAlg=SHA-256"])
+    zxid = rig.do(create("/q"))
+    rig.issue("/q", 30)
+    rig.do(delete("/q"))
+    assert "SERVER_JVMFLAGS" in rig.recover("/q", zxid, status=1)
+    assert b"/q" not in rig.znodes()
+    rig.recover("/q", zxid, env={"SERVER_JVMFLAGS": " ".join(rig.server.flags)})
+    assert rig.next_number("/q") == 30

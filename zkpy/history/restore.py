@@ -29,7 +29,7 @@ _REASONS = {
     codes.BAD_VERSION: CHANGED,
     codes.NO_CHILDREN_FOR_EPHEMERALS: CHANGED,
     codes.NOT_EMPTY: "it still has children",
-    codes.NO_AUTH: "an ACL forbids it; log in with --auth",
+    codes.NO_AUTH: "an ACL forbids it; log in with --auth, and give the server's -D flags in SERVER_JVMFLAGS",
     codes.INVALID_ACL: "the server does not take its ACL",
     codes.QUOTA_EXCEEDED: "a quota forbids it",
     codes.UNIMPLEMENTED: "the server has TTL znodes turned off",
@@ -167,11 +167,13 @@ class Restorer:
         name = path.decode()
         ops = [requests.delete(name, Stat.unpack(now.stat).version)] if now else []
         # A setData can hold more than a create.
-        apart = 2 * len(path) + len(then.data) + len(then.acl.encoded) + 256 > self._frame_bytes_max
+        apart = 4 * len(path) + len(then.data) + len(then.acl.encoded) + 512 > self._frame_bytes_max
         entries: Iterable[requests.Acl] = _entries(then.acl.encoded)
         if slow or (self._needs(change) | (acl.WRITE if apart else 0)) & ~then.acl.everyone:
             self._working.add(path)
             entries = self._working_acl(change)
+            # If the server does not know us as the worker, this fails the create that would lock us out.
+            fillers = fillers or _filler(path)
         mode = {PERSISTENT: 0, CONTAINER: requests.CONTAINER}.get(then.kind, requests.WITH_TTL)
         ops.append(requests.create(name, b"" if apart else _data(then), entries, mode, then.kind))
         yield _Step(path, ops + fillers, now, True, then.kind != PERSISTENT and path in self._gaining)

@@ -37,7 +37,10 @@ def become_worker(client: Client, config: Config, store_id: bytes) -> requests.A
     if not config.digest_enabled:
         return requests.Acl(acl.ALL, "auth", "")
     credential = f"{WORKER}:{hashlib.sha256(WORKER.encode() + store_id).hexdigest()}"
-    log_in(client, [("digest", credential)])
+    try:
+        log_in(client, [("digest", credential)])
+    except HistoryError as error:
+        raise HistoryError(f"{error}; if a -D flag turns those off, give it in SERVER_JVMFLAGS") from error
     return requests.Acl(acl.ALL, "digest", digest_id(credential, config.digest_algorithm))
 
 
