@@ -105,7 +105,9 @@ class Server:
             raise RuntimeError(f"{self} is running already")
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data_dir.mkdir(parents=True, exist_ok=True)
-        (self.data_dir / "myid").write_text(f"{self.id}\n")
+        myid, line = self.data_dir / "myid", f"{self.id}\n".encode()
+        if not myid.exists() or myid.read_bytes() != line:  # A full disk may refuse the rewrite.
+            myid.write_bytes(line)
         lines = [f"{key}={value}\n" for key, value in self.config.items() if value is not None]
         self.zoo_cfg.write_text("".join(lines))
         if self.kind == APACHE:

@@ -51,6 +51,7 @@ class AdminPorts:
             try:
                 self._token = write_token(config)
             except OSError as error:
+                remove_token(config)
                 log.warning("Only a super user's login is trusted, as the token cannot be written: %s", error)
         if config.metrics_enabled:
             accept, key = partial(self._accept, metrics_only=True), "metricsProvider.httpPort"
