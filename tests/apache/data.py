@@ -46,12 +46,12 @@ def view(state):
     }
 
 
-def read_tree(client):
+def read_tree(client, without=None):
     """In the shape of EXPECTED, as a client sees it."""
     client.ok(protocol.sync("/"))
     tree, paths = {}, ["/"]
     while paths:
-        level, paths = paths, []
+        level, paths = [path for path in paths if path != without], []
         for start in range(0, len(level), 200):
             some = level[start : start + 200]
             reads = (protocol.get_data, protocol.get_acl, protocol.get_children)

@@ -9,7 +9,7 @@ from tests.apache.dying import deaths
 from zkpy.apache.exporting import export, export_in_place
 from zkpy.apache.layout import MigrationError
 from zkpy.apache.loading import load
-from zkpy.state.rules import Rules
+from zkpy.config.model import Config
 from zkpy.storage.osdisk import OsDisk
 from zkpy.zab.decree import Decree
 from zkpy.zab.records import Batch, Promise, Standing
@@ -29,7 +29,7 @@ def served(root, **options):
 
 
 def check(snapshot_folder, log_folder):
-    loaded = load(OsDisk(), str(snapshot_folder), str(log_folder), Rules(), False)
+    loaded = load(OsDisk(), str(snapshot_folder), str(log_folder), Config(data_dir="unused"))
     assert (data.view(loaded.state), loaded.logged_zxid, loaded.accepted_epoch) == (data.EXPECTED, OPENING, 5)
     assert (snapshot_folder / "currentEpoch").read_text() == "3"
 

@@ -83,7 +83,7 @@ def test_logs_without_a_snapshot_need_the_setting(tmp_path):
     [
         (("snapshot.32", "log.1d"), ("log.34: goes on at 0x34", "log.1 ends at 0x1c")),
         (("log.1d",), ("log.34: goes on at 0x34", "snapshot.32 ends at 0x32")),
-        (("log.1d", "log.34"), ("snapshot.32: shows changes up to 0x33",)),
+        (("log.1d", "log.34"), ("snapshot.32: shows later changes", "through 0x33")),
     ],
 )
 def test_a_missing_log(tmp_path, absent, words):
@@ -126,13 +126,22 @@ def test_an_unknown_transaction(tmp_path):
 
 
 def test_a_damaged_snapshot_is_passed_over_only_if_the_logs_make_up_for_it(tmp_path):
-    whole, short = Home(tmp_path / "whole"), Home(tmp_path / "short")
+    whole, short = Home(tmp_path / "whole"), Home(tmp_path / "short", member=True)
     for home in (whole, short):
         overwrite(home.path("snapshot.32"), 900, b"\xff")
     assert data.view(whole.start()) == data.EXPECTED
     short.remove("log.1d", "log.34")
     short.add_log(EPOCH + 1, create(EPOCH + 1, "/after-a-snapshot-from-the-leader"))
     refused(short, "snapshot.32: ", "do not lead through 0x32")
+
+
+@pytest.mark.parametrize(("size", "zxid", "lost_zxid"), [(None, 0x32, 0x33), (900, 0x1C, 0x32)])
+def test_a_member_killed_with_a_snapshot_ahead_of_its_log_starts_as_damaged(tmp_path, size, zxid, lost_zxid):
+    home = Home(tmp_path, member=True)
+    home.remove("log.1d", "log.34")
+    home.path("snapshot.32").write_bytes(home.path("snapshot.32").read_bytes()[:size])
+    assert (home.start().zxid, home.promise.lost_zxid) == (zxid, lost_zxid)
+    assert home.promise.standing is Standing.DAMAGED
 
 
 def test_the_digests_show_a_file_to_be_missing_at_the_end_of_an_epoch(tmp_path):

@@ -52,14 +52,17 @@ def test_there_back_and_there_again(make_cluster, tmp_path):
     check(server)
 
 
-def test_members_whose_logs_end_at_different_points(make_cluster):
+@pytest.mark.parametrize("absent", [["log.34"], ["log.34", "log.1d"]], ids=["behind", "behind its snapshot"])
+def test_members_whose_logs_end_at_different_points(make_cluster, absent):
     cluster = on_sample(make_cluster, 3)
     first, second, third = (server.data_dir / "version-2" for server in cluster.servers)
-    (first / "log.34").unlink()
-    (third / "log.44").write_bytes(data.log_file(data.create(0x44, "/never-committed")))
-    for server in cluster.servers[:2]:
-        server.start()
-    cluster.leader()
+    for name in absent:
+        (first / name).unlink()
+    if len(absent) == 1:
+        (third / "log.44").write_bytes(data.log_file(data.create(0x44, "/never-committed")))
+        for server in cluster.servers[:2]:
+            server.start()
+        cluster.leader()
     cluster.start()
     for server in cluster.servers:
         check(server)

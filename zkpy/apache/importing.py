@@ -24,7 +24,6 @@ from zkpy.apache.layout import (
     write_file,
 )
 from zkpy.config.model import Config
-from zkpy.replica.rules import rules_of
 from zkpy.storage.disk import Disk, FileInfo
 from zkpy.storage.store import Storage
 
@@ -94,7 +93,7 @@ def _import(
     log.info("Importing Apache ZooKeeper's data from %s", " and ".join(folders))
     before = _inventory(disk, folders)
     try:
-        loaded = load(disk, folders[0], folders[-1], rules_of(config), config.trust_empty_snapshot)
+        loaded = load(disk, folders[0], folders[-1], config)
         if loaded.reconfig_zxid > config.membership.version > 0:
             raise MigrationError(
                 f"{folders[-1]}: has a reconfig at {loaded.reconfig_zxid:#x} that the dynamic config file "
@@ -112,8 +111,8 @@ def _import(
             disk.remove(f"{parent}/{old}{_WAITING}")
             disk.sync_folder(parent)
     # A member that has never met a leader may stand in for a lost disk, so it counts as empty.
-    if state.zxid or config.standalone:
-        storage.seed(state, loaded.accepted_epoch, loaded.logged_zxid)
+    if max(state.zxid, loaded.lost_zxid) or config.standalone:
+        storage.seed(state, loaded.accepted_epoch, loaded.logged_zxid, loaded.lost_zxid)
     if _inventory(disk, folders) != before:
         raise MigrationError(f"{folders[-1]}: changed while it was read; stop ZooKeeper first")
     _swap(disk, [(parent, kept) for parent in parents])

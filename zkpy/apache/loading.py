@@ -9,12 +9,13 @@ from zkpy.apache.replay import Replay
 from zkpy.apache.snapshot import Snapshot
 from zkpy.apache.tree import Tree
 from zkpy.apache.txn_log import TXN_HEADER, payloads
+from zkpy.config.model import Config
 from zkpy.errors import MalformedError
-from zkpy.state.rules import Rules
+from zkpy.replica.rules import rules_of
 from zkpy.state.tree import State
 from zkpy.storage.disk import Disk
 from zkpy.wire.jute import INT_MAX, MarshallingError
-from zkpy.zab.records import COUNTER_MASK, epoch_of
+from zkpy.zab.records import COUNTER_MASK, NO_ZXID, epoch_of
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +24,12 @@ class Loaded(NamedTuple):
     # With every logged proposal, committed or not. Its zxid is at least the current epoch's first.
     state: State
     logged_zxid: int
+    lost_zxid: int  # NO_ZXID, unless a snapshot has got further than the logs.
     accepted_epoch: int
     reconfig_zxid: int  # Of the last reconfig after the snapshot, or 0.
 
 
-def load(disk: Disk, snapshot_folder: str, log_folder: str, rules: Rules, trust_empty: bool) -> Loaded:
+def load(disk: Disk, snapshot_folder: str, log_folder: str, config: Config) -> Loaded:
     """Raises MigrationError or OSError."""
     if snapshot_folder != log_folder:
         for _, path in numbered(disk, snapshot_folder, "log") + numbered(disk, log_folder, "snapshot"):
@@ -36,20 +38,20 @@ def load(disk: Disk, snapshot_folder: str, log_folder: str, rules: Rules, trust_
         _read_epoch(f"{snapshot_folder}/{name}") for name in (CURRENT_EPOCH, ACCEPTED_EPOCH)
     )
     history = _History(numbered(disk, snapshot_folder, "snapshot"))
-    if not (history.source or trust_empty):
+    if not (history.source or config.trust_empty_snapshot):
         raise MigrationError(
             "; ".join(history.damaged.values())
             or f"{snapshot_folder}: has no snapshot for the logs. If ZooKeeper 3.4 wrote them and never took "
             "one, set snapshot.trust.empty=true"
         )
     history.follow(numbered(disk, log_folder, "log"))
-    history.check_end(log_folder)
+    lost_zxid = history.check_end(log_folder, has_peers=len(config.membership.voters) > 1)
     try:
-        state = history.tree.into_state(rules, history.zxid)
+        state = history.tree.into_state(rules_of(config), history.zxid)
     except MalformedError as error:
         raise MigrationError(f"{history.source}: does not fit the logs, as {error}") from error
     state.zxid = max(history.zxid, current_epoch << 32)
-    return Loaded(state, history.zxid, accepted_epoch, history.replay.reconfig_zxid)
+    return Loaded(state, history.zxid, lost_zxid, accepted_epoch, history.replay.reconfig_zxid)
 
 
 def _read_epoch(path: str) -> int:
@@ -135,16 +137,20 @@ class _History:
         # ZooKeeper digests paths in the JVM's default charset.
         return False if all(map(bytes.isascii, self.tree.nodes)) else None
 
-    def check_end(self, log_folder: str) -> None:
-        for zxid, fault in self.damaged.items():
-            raise MigrationError(f"{fault}, and the logs in {log_folder} do not lead through {zxid:#x}")
+    def check_end(self, log_folder: str, has_peers: bool) -> int:
+        """Returns the zxid that a snapshot shows to have been applied, if the logs end before it."""
+        ahead = dict(self.damaged)
         if self.zxid < self._sharp_zxid:
-            raise MigrationError(
-                f"{self._snapshot_path}: shows changes up to {self._sharp_zxid:#x}, "
-                f"but the logs in {log_folder} end at {self.zxid:#x}"
-            )
+            ahead[self._sharp_zxid] = f"{self._snapshot_path}: shows later changes"
+        for zxid, fault in ahead.items():
+            fault += f", and the logs in {log_folder} do not lead through {zxid:#x}"
+            # A member applies what others have committed ahead of its own log, so a kill can leave this.
+            if not has_peers or zxid < self.zxid:
+                raise MigrationError(fault)
+            log.warning("%s; this server will not count until it has caught up with the others", fault)
         if self._agrees() is False:
             log.warning(
                 "%s: the tree lacks the digest recorded at %#x; ZooKeeper would serve it all the same",
                 *(self.source, self.zxid),
             )
+        return max(ahead, default=NO_ZXID)

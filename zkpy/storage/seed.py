@@ -18,18 +18,10 @@ from zkpy.storage.recovery import is_new
 from zkpy.storage.settings import StorageSettings
 from zkpy.storage.snapshot import SnapshotWriter
 from zkpy.zab.decree import Decree
-from zkpy.zab.records import NO_ZXID, Promise, Standing, epoch_of
+from zkpy.zab.records import NO_ZXID, Promise
 
 
-def seed(
-    folders: Folders, settings: StorageSettings, state: State, accepted_epoch: int, logged_zxid: int
-) -> None:
-    promise = Promise(
-        accepted_epoch=max(accepted_epoch, epoch_of(state.zxid)),
-        standing=Standing.WHOLE,
-        seed_zxid=state.zxid,
-        seed_logged_zxid=logged_zxid,
-    )
+def seed(folders: Folders, settings: StorageSettings, state: State, promise: Promise) -> None:
     with closing(ManifestFiles(folders)) as manifests:
         manifest = manifests.load()[0] or Manifest(folders.disk.random_bytes(STORE_ID_BYTES))
         if is_new(folders, manifests):

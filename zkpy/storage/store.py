@@ -16,7 +16,7 @@ from zkpy.storage.recovery import Recovered, Recovery, is_blank
 from zkpy.storage.seed import seed
 from zkpy.storage.settings import StorageSettings
 from zkpy.storage.shelf import Shelf
-from zkpy.zab.records import NO_ZXID, Batch, Promise
+from zkpy.zab.records import NO_ZXID, Batch, Promise, Standing, epoch_of
 
 __all__ = ["Recovered", "Storage"]
 
@@ -67,12 +67,22 @@ class Storage:
     def is_blank(self) -> bool:
         return is_blank(self._folders)
 
-    def seed(self, state: State, accepted_epoch: int, logged_zxid: int = NO_ZXID) -> None:
+    def seed(
+        self, state: State, accepted_epoch: int, logged_zxid: int = NO_ZXID, lost_zxid: int = NO_ZXID
+    ) -> None:
         """Makes `state` all that the folders hold, as the data of no ensemble yet. A crash leaves old or new.
 
         The first leader's epoch is above `accepted_epoch`. `logged_zxid` ranks seeds that are at one zxid.
+        With a `lost_zxid` the server starts as damaged.
         """
-        seed(self._folders, self._settings, state, accepted_epoch, logged_zxid)
+        promise = Promise(
+            accepted_epoch=max(accepted_epoch, epoch_of(max(state.zxid, lost_zxid))),
+            standing=Standing.WHOLE if lost_zxid == NO_ZXID else Standing.DAMAGED,
+            lost_zxid=lost_zxid,
+            seed_zxid=state.zxid,
+            seed_logged_zxid=logged_zxid,
+        )
+        seed(self._folders, self._settings, state, promise)
 
     def recover(self, has_peers: bool) -> Recovered:
         """If synced data is lost, raises DamageError; or, with peers, returns what is left as DAMAGED."""
