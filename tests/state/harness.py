@@ -7,13 +7,14 @@ import msgspec
 
 from zkpy.state import snapshot
 from zkpy.state.acl import authenticate, ip_identity
+from zkpy.state.decoding import decode_write
 from zkpy.state.prepare import Preparer
 from zkpy.state.reads import READERS
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
 from zkpy.state.txns import Txn
 from zkpy.state.watches import Notification, Watcher
-from zkpy.state.writes import DECODERS, Caller, CreateSession, Write
+from zkpy.state.writes import Caller, CreateSession, Write
 from zkpy.wire import opcodes
 from zkpy.wire.stat import Stat
 
@@ -99,7 +100,7 @@ def set_watches(zxid, *lists):
 
 def decode(request):
     opcode, body = request
-    return DECODERS[opcode](body, 0, len(body))
+    return decode_write(opcode, body, 0, len(body))
 
 
 def round_trip(value, kind):

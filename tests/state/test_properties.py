@@ -29,6 +29,7 @@ from tests.state.harness import (
 )
 from zkpy.state import snapshot
 from zkpy.state.acl import Identity, ip_identity
+from zkpy.state.decoding import decode_write
 from zkpy.state.prepare import Preparer
 from zkpy.state.reads import READERS
 from zkpy.state.rules import Rules
@@ -36,7 +37,6 @@ from zkpy.state.tree import State
 from zkpy.state.txns import Txn
 from zkpy.state.watches import Watcher
 from zkpy.state.writes import (
-    DECODERS,
     AttachSession,
     Caller,
     CloseSession,
@@ -172,7 +172,7 @@ def mangle(rng, body):
 
 def decoded(opcode, buffer, start, end):
     try:
-        return DECODERS[opcode](buffer, start, end)
+        return decode_write(opcode, buffer, start, end)
     except MarshallingError:
         return None
 

@@ -10,7 +10,7 @@ from zkpy.admin.watches import path_line, path_text
 from zkpy.replica.connection import CREATE_SESSION, Connection
 from zkpy.replica.connections import HANDSHAKE_LIMIT_S
 from zkpy.replica.stats import connection_latency_ms
-from zkpy.state.writes import DECODERS
+from zkpy.state.decoding import DECODERS
 from zkpy.wire import opcodes
 
 _OPERATIONS = {

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from struct import Struct
 from typing import Final, NamedTuple, Protocol
-from zlib import adler32
+
+from zlib_ng.zlib_ng import adler32
 
 from zkpy.apache.tree import DIGEST_VERSION, STORED_STAT, Node, Tree, digest_share, show, stored_stat
 from zkpy.errors import MalformedError

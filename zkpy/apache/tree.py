@@ -6,9 +6,9 @@ Unlike a State it may be fuzzy: until its log has been replayed, a znode may lac
 from collections import Counter
 from struct import Struct
 from typing import Final, NamedTuple
-from zlib import crc32
 
 import msgspec
+from zlib_ng.zlib_ng import crc32
 
 from zkpy.errors import MalformedError
 from zkpy.replica.passwords import apache_password

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from struct import Struct
 from typing import Final
-from zlib import adler32
+
+from zlib_ng.zlib_ng import adler32
 
 from zkpy.errors import MalformedError
 from zkpy.wire.jute import pack_int

@@ -2,18 +2,17 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from zkpy.state.acl import Identities, ip_identity
+from zkpy.state.decoding import Decoder
 from zkpy.state.reads import Read
 from zkpy.state.watches import Watcher
-from zkpy.state.writes import Caller, Write
+from zkpy.state.writes import Caller
 
 # A read that waits behind a write: its handler, xid and body.
 Deferred = tuple[Read, int, bytes]
-
-Decoders = Mapping[int, Callable[[bytes, int, int], Write]]
 
 QUEUE_MAX = 1000
 CREATE_SESSION = -10  # ZooKeeper's opcode for a handshake, which has none on the wire.
@@ -75,7 +74,7 @@ class Connection(Watcher):
         self.login: object = None  # A login that takes several requests, while it is under way.
         # The requests that it may make, of those that need not wait for an empty queue.
         self.quick_reads: Mapping[int, Read] = {}
-        self.decoders: Decoders = {}
+        self.decoders: Mapping[int, Decoder] = {}
 
         # Input: whole frames that must wait their turn, then bytes not yet looked at.
         self.held: bytes | None = None

@@ -45,6 +45,10 @@ class Expiry:
     def close(self, session_id: int) -> None:
         self._leases.pop(session_id, None)
 
+    def deadlines_s(self) -> dict[int, float]:
+        """By session: it does not expire before then."""
+        return {i: lease.touched_s + lease.timeout_s for i, lease in self._leases.items()}
+
     def _reporter(self, server_id: int) -> _Reporter:
         return self._reporters.get(server_id) or self._reporters.setdefault(
             server_id, _Reporter(self._started_s)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from zkpy.replica.connection import Connection
 from zkpy.replica.expiry import Expiry
+from zkpy.state.decoding import decode_write
 from zkpy.state.records import Session
-from zkpy.state.writes import DECODERS, CreateSession, makes_ephemeral
+from zkpy.state.writes import CreateSession, makes_ephemeral
 from zkpy.wire import codes, opcodes
 from zkpy.wire.frames import reply
 from zkpy.wire.jute import MarshallingError
@@ -21,7 +22,7 @@ def needs_own_server(opcode: int, buffer: bytes, start: int, end: int) -> bool:
     if opcode == opcodes.SET_DATA:
         return False
     try:
-        return opcode == opcodes.CLOSE_SESSION or makes_ephemeral(DECODERS[opcode](buffer, start, end))
+        return opcode == opcodes.CLOSE_SESSION or makes_ephemeral(decode_write(opcode, buffer, start, end))
     except MarshallingError:
         return False
 

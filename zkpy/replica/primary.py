@@ -26,12 +26,6 @@ _EXPIRIES_PER_TICK = 1000
 _TURN_S = 0.01
 
 
-class _ListedExpiry(Expiry):
-    def deadlines_s(self) -> dict[int, float]:
-        """By session: it does not expire before then."""
-        return {i: lease.touched_s + lease.timeout_s for i, lease in self._leases.items()}
-
-
 class Primary:
     def __init__(self, replica: "Replica", leader: Leader) -> None:
         now_s = replica.clock.monotonic_s()
@@ -39,10 +33,9 @@ class Primary:
         self._leader = leader
         self._preparer = Preparer(replica.state, replica.rules)
         self._reaper = Reaper(replica.config, now_s)
-        self.expiry = _ListedExpiry(replica.state.sessions.values(), now_s)
+        self.expiry = Expiry(replica.state.sessions.values(), now_s)
         self._intake: deque[tuple[int, Submission]] = deque()  # Each with the server that it came from.
         self._links: dict[int, object] = {}  # Replaced whenever a follower joins or is lost.
-        self._prepared: dict[int, list[Outcome]] = {}  # By zxid: our own batches need no decoding.
         self._refusing = False
         self.pending_syncs = 0  # Servers' syncs, or refused writes, that wait for a round of heartbeats.
 
@@ -57,9 +50,6 @@ class Primary:
         """Nothing from a follower's old link may take effect once it has met us on a new one."""
         self._intake = deque(entry for entry in self._intake if entry[0] != server_id)
         self._links[server_id] = object()
-
-    def take_prepared(self, zxid: int) -> list[Outcome] | None:
-        return self._prepared.pop(zxid, None)
 
     def on_applied(self) -> None:
         self._preparer.trim()
@@ -125,7 +115,7 @@ class Primary:
             room_bytes -= submission.cost_bytes
         if outcomes:
             payload = encode(outcomes)
-            self._prepared[zxid] = outcomes
+            replica.decoded[zxid] = outcomes
             replica.stats.count_proposal(zxid - peer.log.last_zxid, len(payload))
             leader.propose(payload, zxid, membership)
         for server_id, serial in unlogged.items():

@@ -100,7 +100,7 @@ class Replica:
             self.origin.abandon()
         self.state = state
         self.endings.start_from(state.sessions.values())
-        self._checked: dict[int, list[Outcome]] = {}  # By zxid, so that a batch is decoded only once.
+        self.decoded: dict[int, list[Outcome]] = {}  # By zxid, so that applying need not decode a batch.
         self.local_sessions.end_all()
         self._show_membership()
 
@@ -223,7 +223,7 @@ class Replica:
 
     def check(self, batch: Batch) -> None:
         if not batch.opens_epoch:
-            self._checked[batch.zxid] = decode_outcomes(batch.payload)
+            self.decoded[batch.zxid] = decode_outcomes(batch.payload)
 
     def apply(self, batch: Batch) -> None:
         state, origin = self.state, self.origin
@@ -232,10 +232,10 @@ class Replica:
             if self._membership_changed:
                 self._show_membership()
             # What is left of earlier epochs was cut from the log.
-            self._checked = {zxid: held for zxid, held in self._checked.items() if zxid > batch.zxid}
+            self.decoded = {zxid: held for zxid, held in self.decoded.items() if zxid > batch.zxid}
             return
         primary, news, zxid = self.primary, state.news, batch.previous
-        outcomes = primary.take_prepared(batch.zxid) if primary else self._checked.pop(batch.zxid, None)
+        outcomes = self.decoded.pop(batch.zxid, None)
         reconfig_zxid = batch.zxid if self._membership_changed else None
         for outcome in outcomes or decode_outcomes(batch.payload):
             pending = origin.claim(outcome) if outcome.origin == origin.id else None

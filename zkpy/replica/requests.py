@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Final
 from zkpy.replica.connection import Connection
 from zkpy.replica.handshake import HANDSHAKE_BYTES_MAX
 from zkpy.replica.local_sessions import needs_own_server
+from zkpy.state.decoding import DECODERS
 from zkpy.state.reads import READERS, expected_reply_bytes
 from zkpy.state.records import CONFIG_PATH, LOCAL_GENERATION
 from zkpy.state.tree import State
 from zkpy.state.txns import Failed, Txn
 from zkpy.state.watches import Watcher
-from zkpy.state.writes import DECODERS, Reconfig, Write
+from zkpy.state.writes import Reconfig, Write
 from zkpy.wire import codes, opcodes
 from zkpy.wire.frames import reply
 from zkpy.wire.jute import NULL, MarshallingError, Reader, mend_utf8, pack_buffer, unpack_int
@@ -188,7 +189,7 @@ class Requests:
                     wait_in = self._starved
                     break
                 try:
-                    writes.append(decode(data, start, end))
+                    decode(data, start, end, writes)
                 except MarshallingError:
                     if not queue:
                         out.append(_undecodable(state, connection, xid, data, start, end))

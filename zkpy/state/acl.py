@@ -4,11 +4,12 @@ An ACL travels and is stored as its jute vector. `Acl` is that vector indexed, s
 same however long the list is.
 """
 
-import zlib
 from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Final
 from weakref import WeakValueDictionary
+
+from zlib_ng.zlib_ng import crc32
 
 from zkpy.state.identities import SUPER, peer_address
 from zkpy.state.identities import Identities as Identities
@@ -49,15 +50,20 @@ OPEN_ACL: Final = _pack_entries([_pack_entry(ALL, _ANYONE)])
 READ_ONLY_ACL: Final = _pack_entries([_pack_entry(READ, _ANYONE)])
 
 
-def read_acl(reader: Reader) -> bytes:
-    """The ACL vector at the reader, still encoded."""
-    buffer, start, end = reader.buffer, reader.offset, reader.end
+def acl_at(buffer: bytes, start: int, end: int) -> bytes:
+    """The ACL vector at `start`, still encoded."""
     if buffer.startswith(OPEN_ACL, start, end):
-        reader.offset += len(OPEN_ACL)
         return OPEN_ACL
+    reader = Reader(buffer, start, end)
     for _ in range(reader.read_int()):
         reader.offset = skip_buffer(buffer, skip_buffer(buffer, reader.offset + 4, end), end)
     return buffer[start : reader.offset]
+
+
+def read_acl(reader: Reader) -> bytes:
+    encoded = acl_at(reader.buffer, reader.offset, reader.end)
+    reader.offset += len(encoded)
+    return encoded
 
 
 def _entries(encoded: bytes) -> Iterator[tuple[int, str | None, str | None]]:
@@ -170,7 +176,7 @@ class Acl:
 
     def __init__(self, encoded: bytes) -> None:
         self.encoded = encoded
-        self.checksum = zlib.crc32(encoded)
+        self.checksum = crc32(encoded)
         self.everyone = 0
         self._any_sasl = 0
         self._grants: dict[Identity, int] = {}

@@ -47,6 +47,7 @@ def peer_address(address: str) -> IPv4Address | IPv6Address | None:
     return parsed.ipv4_mapped or parsed if isinstance(parsed, IPv6Address) else parsed
 
 
+@lru_cache(maxsize=4096)
 def ip_identity(address: str) -> Identity:
     """The identity of a connection from `address` (no port), spelt as Java spells it."""
     parsed = peer_address(address)

@@ -1,7 +1,6 @@
 """The state as it will be once all that the leader has prepared is applied."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import ClassVar, Final
 
 import msgspec
@@ -35,12 +34,15 @@ class Pending(msgspec.Struct, gc=False):
     zxid: int
 
 
+_NO_CHANGES: Final[dict[bytes, Pending]] = {}
+
+
 class Overlay:
     """An entry that has since been applied equals the state, so it does no harm until it is trimmed."""
 
     __slots__ = (
-        "_below",
         "_ephemerals",
+        "_outer",
         "_sessions",
         "_trim_zxid",
         "caller",
@@ -58,7 +60,7 @@ class Overlay:
         self.rules = rules
         self.enforces_quota = rules.enforce_quota
         self.pending: dict[bytes, Pending] = {}
-        self._below: Callable[[bytes], Znode | Pending | None] = state.znodes.get
+        self._outer = _NO_CHANGES  # Within a multi: what was pending before it.
         self._sessions: dict[int, tuple[int, Session | None]] = {}
         # Session -> path -> zxid of ephemerals that it may have created; `pending` has the last word.
         self._ephemerals: dict[int, dict[bytes, int]] = {}
@@ -75,10 +77,8 @@ class Overlay:
         self._judge(self.session())
 
     def find(self, path: bytes) -> Znode | Pending | None:
-        pending = self.pending.get(path)
-        if pending is None:
-            return self._below(path)
-        return pending if pending.stat else None
+        found = self.pending.get(path) or self._outer.get(path) or self.state.znodes.get(path)
+        return found if found is not None and found.stat else None
 
     def permits(self, acl: Acl, permission: int) -> bool:
         return bool(acl.everyone & permission) or acl.allows(self.rules, self.caller.identities, permission)
@@ -94,15 +94,14 @@ class Overlay:
         self.pending[path] = self._tombstone()
         return self._lose_children(parent_of(path), 1)
 
-    def nested(self) -> "Overlay":
-        """A layer on top of this one, whose changes to znodes count only if they are merged."""
-        layer = Overlay(self.state, self.rules)
-        layer._below, layer._ephemerals = self.find, self._ephemerals
-        layer.caller, layer.zxid, layer.time_ms = self.caller, self.zxid, self.time_ms
-        return layer
+    def begin_multi(self) -> None:
+        """Until it ends, changes to znodes are kept apart, as they may yet be dropped."""
+        self._outer, self.pending = self.pending, {}
 
-    def merge(self, layer: "Overlay") -> None:
-        self.pending.update(layer.pending)
+    def end_multi(self, *, keep: bool) -> None:
+        if keep:
+            self._outer.update(self.pending)
+        self.pending, self._outer = self._outer, _NO_CHANGES
 
     def session(self) -> Session | None:
         """The caller's session, unless it is unknown or closing."""

@@ -5,9 +5,9 @@ Nothing here checks anything; the leader did that when it prepared the transacti
 
 from collections import Counter
 from typing import TYPE_CHECKING, Final
-from zlib import crc32
 
 import msgspec
+from zlib_ng.zlib_ng import crc32
 
 from zkpy.state import quotas
 from zkpy.state.acl import READ_ONLY_ACL, Acl, AclTable

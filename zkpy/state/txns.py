@@ -4,6 +4,8 @@ These are the log's format. Never change or reuse a tag, and add fields only at 
 `data` is a jute `buf` and `acl` a jute vector; every Stat is the one that results.
 """
 
+from typing import Final
+
 import msgspec
 
 from zkpy.state.records import Session as Session
@@ -13,6 +15,12 @@ from zkpy.wire import codes, frames, opcodes
 from zkpy.wire.frames import MULTI_END, REPLY_HEADER_BYTES, multi_error, pack_multi_header, pack_reply_header
 from zkpy.wire.jute import pack_int
 from zkpy.wire.stat import STAT_BYTES
+
+_HEADER_AND_STAT_BYTES: Final = REPLY_HEADER_BYTES + STAT_BYTES
+_RESULT_HEADERS: Final = {
+    opcode: pack_multi_header(opcode, False, codes.OK)
+    for opcode in (opcodes.CREATE, opcodes.CREATE2, opcodes.DELETE, opcodes.SET_DATA, opcodes.CHECK)
+}
 
 
 class _Txn(msgspec.Struct, array_like=True, gc=False):
@@ -49,7 +57,7 @@ class Created(_Txn, tag=1):
 
     def result(self) -> bytes:
         opcode = opcodes.CREATE2 if self.reply_has_stat else opcodes.CREATE
-        return pack_multi_header(opcode, False, codes.OK) + self._body()
+        return _RESULT_HEADERS[opcode] + self._body()
 
     def _body(self) -> bytes:
         return pack_int(len(self.path)) + self.path + (self.stat if self.reply_has_stat else b"")
@@ -63,7 +71,7 @@ class Deleted(_Txn, tag=2):
         state.delete(self.path, self.parent_stat, zxid)
 
     def result(self) -> bytes:
-        return pack_multi_header(opcodes.DELETE, False, codes.OK)
+        return _RESULT_HEADERS[opcodes.DELETE]
 
 
 class DataSet(_Txn, tag=3):
@@ -75,10 +83,10 @@ class DataSet(_Txn, tag=3):
         state.set_data(self.path, self.data, self.stat, zxid)
 
     def reply(self, xid: int, zxid: int) -> bytes:
-        return pack_reply_header(REPLY_HEADER_BYTES + STAT_BYTES, xid, zxid, 0) + self.stat
+        return pack_reply_header(_HEADER_AND_STAT_BYTES, xid, zxid, 0) + self.stat
 
     def result(self) -> bytes:
-        return pack_multi_header(opcodes.SET_DATA, False, codes.OK) + self.stat
+        return _RESULT_HEADERS[opcodes.SET_DATA] + self.stat
 
 
 class AclSet(_Txn, tag=4):
@@ -95,7 +103,7 @@ class AclSet(_Txn, tag=4):
 
 class Checked(_Txn, tag=5):
     def result(self) -> bytes:
-        return pack_multi_header(opcodes.CHECK, False, codes.OK)
+        return _RESULT_HEADERS[opcodes.CHECK]
 
 
 # What a multi may hold. `result` is an op's part of the reply.

@@ -146,9 +146,10 @@ class Watches:
 
     def forget(self, watcher: Watcher) -> None:
         """Drop the watches of a connection that has closed."""
-        for table in self.tables:
-            for path in list(table.by_watcher.get(watcher, ())):
-                self.remove(table, watcher, path)
+        if watcher.watch_bytes:
+            for table in self.tables:
+                for path in list(table.by_watcher.get(watcher, ())):
+                    self.remove(table, watcher, path)
 
     def fire(self, event: int, path: bytes, acl: Acl, zxid: int) -> Notification | None:
         """Use up the one-shot watches that an event matches, and say who may hear of it."""

@@ -1,4 +1,4 @@
-"""Writes to one znode: how each is decoded, and its checks in the order that ZooKeeper makes them."""
+"""Writes to one znode: the checks of each, in the order that ZooKeeper makes them."""
 
 from typing import ClassVar, Final
 
@@ -7,19 +7,18 @@ from zkpy.state.overlay import BaseWrite, Overlay, Pending
 from zkpy.state.records import BUILT_IN_PATHS, CONTAINER, EPHEMERAL, PERSISTENT, is_reapable
 from zkpy.state.txns import AclSet, Checked, Created, DataSet, Deleted, Failed
 from zkpy.wire import codes, opcodes, paths, stat
-from zkpy.wire.jute import INT_MAX, MarshallingError, Reader, skip_buffer, unpack_int
+from zkpy.wire.jute import INT_MAX
 from zkpy.wire.stat import ANY_VERSION, Stat, after_set_data
 
 # Create flags are an enumeration, not bits.
-KNOWN_FLAGS: Final = range(7)
+KNOWN_FLAGS: Final = frozenset(range(7))
 CONTAINER_FLAG: Final = 4
-TTL_FLAGS: Final = (5, 6)
-_EPHEMERAL_FLAGS: Final = (1, 3)
-_SEQUENTIAL_FLAGS: Final = (2, 3, 6)
+TTL_FLAGS: Final = frozenset({5, 6})
+_EPHEMERAL_FLAGS: Final = frozenset({1, 3})
+_SEQUENTIAL_FLAGS: Final = frozenset({2, 3, 6})
 
 _SLASH: Final = ord("/")
 _NUL: Final = 0
-_NO_TTL: Final = -1
 _TTL_MS_MAX: Final = 2**40 - 1
 
 
@@ -36,36 +35,24 @@ class Create(BaseWrite, tag=1):
     flags: int
     ttl_ms: int
 
-    @staticmethod
-    def read(opcode: int, reader: Reader) -> "Create":
-        return Create(
-            opcode,
-            reader.read_buffer(),
-            reader.read_encoded_buffer(),
-            acl.read_acl(reader),
-            reader.read_int(),
-            reader.read_long() if opcode == opcodes.CREATE_TTL else _NO_TTL,
-        )
-
-    def _ttl_fits_flags(self) -> bool:
-        if self.flags in TTL_FLAGS:
-            return 0 < self.ttl_ms <= _TTL_MS_MAX
-        return self.opcode != opcodes.CREATE_TTL
-
     def prepare(self, overlay: Overlay) -> Created | Failed:
-        path, flags = self.path, self.flags
-        if flags in TTL_FLAGS and not overlay.rules.extended_types_enabled:
-            return Failed(codes.UNIMPLEMENTED)
-        if flags not in KNOWN_FLAGS or not self._ttl_fits_flags():
+        path, flags, zxid = self.path, self.flags, overlay.zxid
+        if flags in TTL_FLAGS:
+            if not overlay.rules.extended_types_enabled:
+                return Failed(codes.UNIMPLEMENTED)
+            if not 0 < self.ttl_ms <= _TTL_MS_MAX:
+                return Failed(codes.BAD_ARGUMENTS)
+        elif flags not in KNOWN_FLAGS or self.opcode == opcodes.CREATE_TTL:
             return Failed(codes.BAD_ARGUMENTS)
         if path is None:
             return Failed(codes.MARSHALLING_ERROR)
-        if _SLASH not in path or _NUL in path:
+        head, slash, name = path.rpartition(b"/")
+        if not slash or _NUL in path:
             return Failed(codes.BAD_ARGUMENTS)
         resolved = acl.resolve(overlay.rules, self.acl, overlay.caller.identities)
         if isinstance(resolved, int):
             return Failed(resolved)
-        parent_path = paths.parent_of(path)
+        parent_path = head or paths.ROOT
         parent = overlay.find(parent_path)
         if parent is None:
             return Failed(codes.NO_NODE)
@@ -75,8 +62,9 @@ class Create(BaseWrite, tag=1):
             number = stat.create_count(parent.stat)
             if number == INT_MAX:
                 return Failed(codes.BAD_ARGUMENTS)
-            path += b"%010d" % number
-        if not paths.is_valid(path):
+            digits = b"%010d" % number
+            path, name = path + digits, name + digits
+        if (head == paths.ROOT or not paths.is_valid_name(name)) and path != paths.ROOT:
             return Failed(codes.BAD_ARGUMENTS)
         if overlay.find(path) is not None:
             return Failed(codes.NODE_EXISTS)
@@ -90,10 +78,10 @@ class Create(BaseWrite, tag=1):
         if kind == EPHEMERAL:
             owner = overlay.caller.session_id
             overlay.note_ephemeral(path)
-        new_stat = stat.of_new_znode(overlay.zxid, overlay.time_ms, owner, size)
-        parent_stat = stat.after_child_created(parent.stat, overlay.zxid)
-        overlay.put(parent_path, parent_stat, parent.acl, parent.kind)
-        overlay.put(path, new_stat, overlay.state.acls.intern(resolved), kind)
+        new_stat = stat.of_new_znode(zxid, overlay.time_ms, owner, size)
+        parent_stat = stat.after_child_created(parent.stat, zxid)
+        overlay.pending[parent_path] = Pending(parent_stat, parent.acl, parent.kind, zxid)
+        overlay.pending[path] = Pending(new_stat, overlay.state.acls.intern(resolved), kind, zxid)
         return Created(path, self.data, resolved, kind, new_stat, parent_stat, self.opcode != opcodes.CREATE)
 
     def kind(self) -> int:
@@ -111,10 +99,6 @@ class Delete(BaseWrite, tag=2):
     path: bytes | None
     version: int
 
-    @staticmethod
-    def read(reader: Reader) -> "Delete":
-        return Delete(reader.read_buffer(), reader.read_int())
-
     def prepare(self, overlay: Overlay) -> Deleted | Failed:
         path = self.path
         if path is None:
@@ -129,10 +113,9 @@ class Delete(BaseWrite, tag=2):
         znode = overlay.find(path)
         if znode is None:
             return Failed(codes.NO_NODE)
-        current = Stat.unpack(znode.stat)
-        if self.version not in (ANY_VERSION, current.version):
+        if self.version != ANY_VERSION and self.version != stat.data_version(znode.stat):
             return Failed(codes.BAD_VERSION)
-        if current.num_children:
+        if stat.child_count(znode.stat):
             return Failed(codes.NOT_EMPTY)
         return Deleted(path, overlay.delete(path))
 
@@ -141,23 +124,6 @@ class SetData(BaseWrite, tag=3):
     path: bytes
     data: bytes
     version: int
-
-    @staticmethod
-    def decode(buffer: bytes, start: int, end: int) -> "SetData":
-        """The commonest write, so it does without a Reader. A null path reads as empty: both are invalid."""
-        data_start = skip_buffer(buffer, start, end)
-        data_end = skip_buffer(buffer, data_start, end)
-        if data_end + 4 > end:
-            raise MarshallingError
-        return SetData(
-            buffer[start + 4 : data_start], buffer[data_start:data_end], unpack_int(buffer, data_end)[0]
-        )
-
-    @staticmethod
-    def read(reader: Reader) -> "SetData":
-        write = SetData.decode(reader.buffer, reader.offset, reader.end)
-        reader.skip(4 + len(write.path) + len(write.data) + 4)
-        return write
 
     def prepare(self, overlay: Overlay) -> DataSet | Failed:
         path = self.path
@@ -182,10 +148,6 @@ class SetAcl(BaseWrite, tag=4):
     path: bytes
     acl: bytes
     aversion: int
-
-    @staticmethod
-    def read(reader: Reader) -> "SetAcl":
-        return SetAcl(reader.read_buffer() or b"", acl.read_acl(reader), reader.read_int())
 
     def prepare(self, overlay: Overlay) -> AclSet | Failed:
         if not paths.is_valid(self.path):
@@ -212,17 +174,13 @@ class Check(BaseWrite, tag=5):
     path: bytes
     version: int
 
-    @staticmethod
-    def read(reader: Reader) -> "Check":
-        return Check(reader.read_buffer() or b"", reader.read_int())
-
     def prepare(self, overlay: Overlay) -> Checked | Failed:
         znode = overlay.find(self.path)
         if znode is None:
             return _missing(self.path)
         if not overlay.permits(znode.acl, acl.READ):
             return Failed(codes.NO_AUTH)
-        if self.version not in (ANY_VERSION, Stat.unpack(znode.stat).version):
+        if self.version != ANY_VERSION and self.version != stat.data_version(znode.stat):
             return Failed(codes.BAD_VERSION)
         return Checked()
 

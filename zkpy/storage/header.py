@@ -1,7 +1,8 @@
 """How every file starts: its kind and format version, then one checksummed body."""
 
 from struct import Struct
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from zkpy.storage.disk import File
 from zkpy.storage.errors import DamageError, StorageError

@@ -6,7 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from struct import Struct
 from typing import NamedTuple
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from zkpy.storage.disk import File, Mode
 from zkpy.storage.errors import DamageError

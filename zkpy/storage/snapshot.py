@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from struct import Struct
 from typing import NamedTuple
-from zlib import crc32
+
+from zlib_ng.zlib_ng import crc32
 
 from zkpy.storage.disk import Disk, Mode
 from zkpy.storage.errors import DamageError

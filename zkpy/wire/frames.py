@@ -6,7 +6,7 @@ from typing import Final
 import msgspec
 
 from zkpy.wire import opcodes
-from zkpy.wire.jute import Reader, pack_buffer, pack_int
+from zkpy.wire.jute import Reader, pack_buffer, pack_int, skip_buffer
 
 NOTIFICATION_XID: Final = -1
 PING_XID: Final = -2
@@ -16,10 +16,13 @@ REPLY_HEADER_BYTES: Final = 16
 pack_reply_header: Final = struct.Struct(">iiqi").pack
 
 # Takes an op's type, whether it ends the list, and its error code.
-_MULTI_HEADER: Final = struct.Struct(">i?i")
-pack_multi_header: Final = _MULTI_HEADER.pack
+pack_multi_header: Final = struct.Struct(">i?i").pack
+unpack_multi_header: Final = struct.Struct(">i?4x").unpack_from
+MULTI_HEADER_BYTES: Final = 9
 MULTI_END: Final = pack_multi_header(-1, True, -1)
 
+# It starts with the protocol's version, which ZooKeeper does not check.
+_CONNECT_REQUEST: Final = struct.Struct(">4xqiq")
 _CONNECT_REPLY: Final = struct.Struct(">iiq")
 _EVENT: Final = struct.Struct(">iii")
 _CONNECTED: Final = 3
@@ -36,14 +39,11 @@ class ConnectRequest(msgspec.Struct, frozen=True, gc=False):
 
 def decode_connect(body: bytes) -> ConnectRequest:
     """Decode a connection's first frame, or raise MarshallingError."""
-    reader = Reader(body)
-    reader.read_int()  # ZooKeeper does not check the protocol version.
+    end = skip_buffer(body, _CONNECT_REQUEST.size, len(body))
+    last_zxid_seen, timeout_ms, session_id = _CONNECT_REQUEST.unpack_from(body)
+    read_only = body[end] != 0 if end < len(body) else None
     return ConnectRequest(
-        last_zxid_seen=reader.read_long(),
-        timeout_ms=reader.read_int(),
-        session_id=reader.read_long(),
-        password=reader.read_buffer() or b"",
-        read_only=reader.read_bool() if reader.offset < reader.end else None,
+        last_zxid_seen, timeout_ms, session_id, body[_CONNECT_REQUEST.size + 4 : end], read_only
     )
 
 
@@ -63,7 +63,7 @@ def notification(zxid: int, event: int, path: bytes) -> bytes:
 def read_multi_header(reader: Reader) -> int | None:
     """The opcode of a multi's next op, or None after the last."""
     opcode: int
-    opcode, done, _ = _MULTI_HEADER.unpack_from(reader.buffer, reader.skip(_MULTI_HEADER.size))
+    opcode, done = unpack_multi_header(reader.buffer, reader.skip(MULTI_HEADER_BYTES))
     return None if done else opcode
 
 

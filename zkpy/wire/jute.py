@@ -28,13 +28,14 @@ class MarshallingError(Exception):
 
 def skip_buffer(buffer: bytes, start: int, end: int) -> int:
     """Where the `buf` or `str` at `start` ends."""
-    start += 4
-    if start <= end:
-        length: int = unpack_int(buffer, start - 4)[0]
-        if 0 <= length <= end - start:
-            return start + length
+    after = start + 4
+    if after <= end:
+        length: int = unpack_int(buffer, start)[0]
         if length == -1:
-            return start
+            return after
+        after += length
+        if length >= 0 and after <= end:
+            return after
     raise MarshallingError
 
 

@@ -12,9 +12,13 @@ STAT_BYTES: Final = 68
 
 _WHOLE: Final = struct.Struct(">qqqqiiiqiiq")
 _DATA_FIELDS: Final = struct.Struct(">8sq8sqi16si12s")
+_KEPT_DATA_FIELDS: Final = struct.Struct(">8s8x8s8xi16s4x12s")
 _CHILD_FIELDS: Final = struct.Struct(">36sI16siq")
 _OWNER: Final = struct.Struct(">44xq16x")
+_COUNTS: Final = struct.Struct(">36xI16xi8x")
+_VERSION: Final = struct.Struct(">32xi32x")
 _UINT_MASK: Final = 2**32 - 1
+_CREATES_TWICE_MAX: Final = 2 * INT_MAX
 
 ANY_VERSION: Final = -1
 
@@ -51,7 +55,7 @@ def of_new_znode(zxid: int, time_ms: int, ephemeral_owner: int, data_length: int
 
 def after_set_data(stat: bytes, expected: int, zxid: int, time_ms: int, data_length: int) -> bytes | None:
     """The Stat after a setData, or None if the version is not the one expected."""
-    czxid, _, ctime, _, version, middle, _, tail = _DATA_FIELDS.unpack(stat)
+    czxid, ctime, version, middle, tail = _KEPT_DATA_FIELDS.unpack(stat)
     if expected != ANY_VERSION and expected != version:
         return None
     return _DATA_FIELDS.pack(czxid, zxid, ctime, time_ms, next_version(version), middle, data_length, tail)
@@ -59,7 +63,7 @@ def after_set_data(stat: bytes, expected: int, zxid: int, time_ms: int, data_len
 
 def create_count(stat: bytes) -> int:
     """Children ever created: the next sequence number. cversion is twice that, less those alive."""
-    _, cversion, _, children, _ = _CHILD_FIELDS.unpack(stat)
+    cversion, children = _COUNTS.unpack(stat)
     count: int = ((cversion + children) & _UINT_MASK) >> 1
     return count
 
@@ -67,13 +71,23 @@ def create_count(stat: bytes) -> int:
 def after_child_created(stat: bytes, zxid: int) -> bytes:
     head, cversion, middle, children, _ = _CHILD_FIELDS.unpack(stat)
     # The create count stops at its greatest value, so that no sequence number can come twice.
-    cversion += 1 if (cversion + children) & _UINT_MASK != 2 * INT_MAX else -1
+    cversion += 1 if (cversion + children) & _UINT_MASK != _CREATES_TWICE_MAX else -1
     return _CHILD_FIELDS.pack(head, cversion & _UINT_MASK, middle, children + 1, zxid)
 
 
 def after_children_deleted(stat: bytes, zxid: int, count: int) -> bytes:
     head, cversion, middle, children, _ = _CHILD_FIELDS.unpack(stat)
     return _CHILD_FIELDS.pack(head, (cversion + count) & _UINT_MASK, middle, children - count, zxid)
+
+
+def data_version(stat: bytes) -> int:
+    version: int = _VERSION.unpack(stat)[0]
+    return version
+
+
+def child_count(stat: bytes) -> int:
+    count: int = _COUNTS.unpack(stat)[1]
+    return count
 
 
 def ephemeral_owner(stat: bytes) -> int:
