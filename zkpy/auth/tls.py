@@ -51,7 +51,8 @@ def make_context(
             )
         except ssl.SSLError as error:
             raise ConfigError(f"{prefix}trustStore.location: OpenSSL cannot use it: {error}") from None
-    _load_key(context, settings.key_store, f"{prefix}keyStore")
+    if settings.key_store.location or not dialling:  # A client need not have a key.
+        _load_key(context, settings.key_store, f"{prefix}keyStore")
     return TlsContext(context, suites)
 
 

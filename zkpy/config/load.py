@@ -48,7 +48,12 @@ def image_in_force(path: str | None, environ: Mapping[str, str]) -> Image | None
 def load_arguments(arguments: Sequence[str], environ: Mapping[str, str]) -> Loaded:
     """ZooKeeper's short form: `port dataDir [tickTime] [maxClientCnxns]`."""
     entries = [Entry(*item, "arguments") for item in zip(ARGUMENT_KEYS, arguments, strict=False)]
-    return _load(_Source("arguments", entries), environ, [])
+    return load_entries("arguments", entries, environ)
+
+
+def load_entries(source: str, entries: list[Entry], environ: Mapping[str, str]) -> Loaded:
+    """For settings that come from no file. `source` names them in messages."""
+    return _load(_Source(source, entries), environ, [])
 
 
 def load_folders(path: str | None, environ: Mapping[str, str]) -> tuple[str, str]:

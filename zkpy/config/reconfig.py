@@ -1,5 +1,7 @@
 """The membership that a `reconfig` request asks for."""
 
+import re
+
 from zkpy.config.entry import ConfigError, Entry
 from zkpy.config.member_lines import is_member_line, parse_membership
 from zkpy.config.membership import Member, Membership, is_wildcard
@@ -35,7 +37,8 @@ def reconfigured(
 
 
 def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
+    # zkCli's `reconfig -file` sends the file's lines.
+    return [item.strip() for item in re.split("[,\r\n]", text) if item.strip()]
 
 
 def _entries(text: str) -> dict[str, Entry]:
@@ -43,6 +46,8 @@ def _entries(text: str) -> dict[str, Entry]:
     for item in _items(text):
         key, _, value = (part.strip() for part in item.partition("="))
         key = f"server.{key}" if key.isdigit() else key
+        if item.startswith("#"):
+            continue
         if is_member_line(key):
             entries[key] = Entry(key, value, "reconfig")
         elif key != "version":  # The config znode's own text may be sent back.

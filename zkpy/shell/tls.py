@@ -1,14 +1,10 @@
 """TLS for a client, from the `zookeeper.ssl.` properties."""
 
 import socket
-import ssl
 from typing import Any
 
-from cryptography.hazmat.primitives.serialization import Encoding
-
 from zkpy.auth.host_names import names_any
-from zkpy.auth.stores import read_trusted
-from zkpy.auth.tls import _VERSIONS, TlsContext, _choose_suites, _versions, make_context
+from zkpy.auth.tls import make_context
 from zkpy.config.entry import ConfigError
 from zkpy.config.keys import tls_keys
 from zkpy.config.model import Store, TlsSettings
@@ -25,10 +21,7 @@ def read_tls(properties: Properties, warnings: list[str]) -> Secure:
     properties.refuse("zookeeper.fips-mode")
     verify_host = properties.switch(f"{_PREFIX}hostnameVerification", True)
     settings = _settings(properties)
-    if settings.key_store.location:
-        context, suites = make_context(settings, _PREFIX, warnings, dialling=True)
-    else:
-        context, suites = _keyless_context(settings, warnings)
+    context, suites = make_context(settings, _PREFIX, warnings, dialling=True)
     if not settings.trust_store.location:
         context.load_default_certs()
 
@@ -58,19 +51,3 @@ def _settings(properties: Properties) -> TlsSettings:
         if store != Store() and not store.location:
             raise ConfigError(f"{_PREFIX}{name}.location: not set, though other keys of that store are")
     return TlsSettings(key_store=key_store, trust_store=trust_store, **fields[""])
-
-
-def _keyless_context(settings: TlsSettings, warnings: list[str]) -> TlsContext:
-    """`make_context` insists on a key, which a client need not have."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    versions = _versions(settings, _PREFIX, warnings)
-    suites = frozenset(suite["name"] for suite in context.get_ciphers())
-    if settings.cipher_suites:
-        suites = _choose_suites(context, settings.cipher_suites, versions, f"{_PREFIX}ciphersuites", warnings)
-    context.minimum_version, context.maximum_version = _VERSIONS[min(versions)], _VERSIONS[max(versions)]
-    if settings.trust_store.location:
-        trusted = read_trusted(settings.trust_store, f"{_PREFIX}trustStore")
-        context.load_verify_locations(cadata=b"".join(each.public_bytes(Encoding.DER) for each in trusted))
-    return TlsContext(context, suites)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from zkpy.config.entry import ConfigError, Entry
 from zkpy.config.keys import Honoured, find_key
-from zkpy.config.load import Loaded, _load, _Source
+from zkpy.config.load import Loaded, load_entries
 from zkpy.config.member_lines import is_member_line
 from zkpy.config.settings import Settings
 
@@ -61,7 +61,7 @@ def checked(settings: Mapping[str, object]) -> dict[str, str]:
 
 def load(settings: Mapping[str, object]) -> Loaded:
     """The environment has no say: its JVMFLAGS are meant for some other server."""
-    return _load(_Source(_SOURCE, _entries(settings)), {}, [])
+    return load_entries(_SOURCE, _entries(settings), {})
 
 
 def _entries(settings: Mapping[str, object]) -> list[Entry]:
