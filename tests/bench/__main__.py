@@ -1,22 +1,43 @@
 """The command line of bin/bench."""
 
 import argparse
+import os
 import shutil
 import signal
 import sys
+import time
+import traceback
+from pathlib import Path
 
-from tests.bench import churn, failover, faults, greedy, report, speed, steady
+from tests.bench import (
+    churn,
+    failover,
+    faults,
+    footprint,
+    greedy,
+    growth,
+    report,
+    speed,
+    steady,
+    tools,
+    variety,
+)
+from tests.bench.servers import Build
 from tests.harness import apache
 from tests.harness.cluster import APACHE, ZKPY
 
 SECTIONS = {
-    "speed": speed,
-    "failover": failover,
-    "faults": faults,
-    "greedy": greedy,
-    "steady": steady,
-    "churn": churn,
+    section.__name__.rpartition(".")[2]: section
+    for section in (speed, variety, footprint, growth, tools, churn, failover, faults, greedy, steady)
 }
+
+
+def further_build(text):
+    label, _, python = text.rpartition("=")
+    if not (found := shutil.which(python)):
+        raise argparse.ArgumentTypeError(f"cannot run {python}")
+    # Not resolved: a virtual environment's interpreter is a link.
+    return Build(label or python, ZKPY, os.path.abspath(found))
 
 
 def parse_options():
@@ -32,9 +53,19 @@ def parse_options():
     add("--list", action="store_true", help="name the rows of the sections, and run nothing")
     add("--kind", choices=(ZKPY, APACHE), help="only this kind of server")
     add("--turns", type=int, default=3, help="turns or trials of each row (default: 3)")
-    add("--all", action="store_true", help="speed: every load, not only those with a floor")
-    add("--servers", type=int, metavar="N", help="speed: only this many servers (default: 1, then 3)")
-    add("--seconds", type=float, default=1.5, help="speed: the length of a turn (default: 1.5)")
+    add(
+        "--python",
+        type=further_build,
+        action="append",
+        default=[],
+        metavar="[LABEL=]PATH",
+        help="speed, variety, footprint: also the zkpy installed for this interpreter; repeatable",
+    )
+    add("--json", type=Path, metavar="FILE", help="speed, variety: save the figures, for tests.bench.plot")
+    add(
+        "--servers", type=int, metavar="N", help="speed, variety: only this many servers (default: 1, then 3)"
+    )
+    add("--seconds", type=float, help="the length of a turn (default: 1.5 for speed, else 1)")
     add("--warm-up", type=float, default=40, metavar="S", help="the most for a JVM, per load (default: 40)")
     add("--znodes", type=int, default=1_000_000, help="the size of a large tree (default: a million)")
     add("--minutes", type=float, help="steady, churn: how long (default: 10, 60)")
@@ -42,13 +73,18 @@ def parse_options():
 
     options.sections = options.sections or ["speed"]
     options.kinds = [options.kind] if options.kind else [ZKPY, APACHE]
+    options.builds = options.python + [Build(report.NAMES[kind], kind) for kind in options.kinds]
+    if len({build.label for build in options.builds}) < len(options.builds):
+        parser.error("each --python needs a label of its own, other than zkpy and Apache")
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section {', '.join(unknown)}; there are {', '.join(SECTIONS)}")
     rows = [row for name in options.sections for row in SECTIONS[name].ROWS]
     if unknown := set(options.rows or ()) - set(rows):
         parser.error(f"no row {', '.join(unknown)}; there are {', '.join(rows)}")
-    if options.turns < 1 or options.seconds <= 0:
-        parser.error("--turns and --seconds must be above 0")
+    if options.turns < 1 or any(
+        each is not None and each <= 0 for each in (options.seconds, options.minutes)
+    ):
+        parser.error("--turns, --seconds and --minutes must be above 0")
     return options
 
 
@@ -66,10 +102,20 @@ def main():
     # An orderly exit ends the servers too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
     report.setting(with_apache=compares)
+    failed = []
     for name in options.sections:
         rows = [row for row in SECTIONS[name].ROWS if row in (options.rows or [row])]
         if rows:
-            SECTIONS[name].run(rows, options)
+            started_s = time.monotonic()
+            try:
+                SECTIONS[name].run(rows, options)
+            except Exception:  # The rest of a long run is still worth having.
+                traceback.print_exc()
+                report.paragraph(f"**The {name} section failed.**")
+                failed.append(name)
+            report.progress(f"{name} took {time.monotonic() - started_s:.0f} s")
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 main()

@@ -58,3 +58,7 @@ def setting(with_apache):
         {memory_gb:.0f} GB, Linux {platform.release()}, load average {os.getloadavg()[0]:.1f} at the start.
         {versions}. Servers and clients share the machine; fsync is on."""
     )
+
+
+def servers(size):
+    return f"{size} server{'s' * (size > 1)}"

@@ -12,14 +12,14 @@ WINDOW_S = 0.15
 
 
 def cpu_s(servers):
-    return sum(_stat(Path(f"/proc/{server.pid}/stat"))[1] for server in servers)
+    return sum(_stat(Path(f"/proc/{server.pid}/stat"))[1] for server in servers if server.running)
 
 
 def compiler_cpu_s(servers):
     """The time of the JVMs' just-in-time compiler threads."""
     total_s = 0
     for server in servers:
-        for task in Path(f"/proc/{server.pid}/task").iterdir():
+        for task in Path(f"/proc/{server.pid}/task").glob("*"):
             with suppress(FileNotFoundError, ProcessLookupError):  # threads come and go
                 name, used_s = _stat(task / "stat")
                 total_s += used_s if "CompilerThre" in name else 0
