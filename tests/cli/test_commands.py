@@ -72,6 +72,7 @@ def test_bad_short_form(zkpy):
     [
         "java.security.auth.login.config=bad",
         "secureClientPort=2\nssl.clientAuth=none\nssl.keyStore.location=bad",
+        "admin.forceHttps=true\nssl.quorum.keyStore.location=bad",
     ],
 )
 def test_a_bad_store_or_jaas_file_is_one_line_and_exit_2(zkpy, tmp_path, verb, lines):
@@ -92,3 +93,8 @@ def test_an_empty_dynamic_file_gets_a_warning(zkpy, tmp_path):
     (tmp_path / "members").touch()
     result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\ndynamicConfigFile=members")
     assert "dynamicConfigFile: lists no server" in result.stderr
+
+
+def test_a_misspelt_word_in_the_whitelist_gets_a_warning(zkpy):
+    result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\n4lw.commands.whitelist=mtnr,lead,*")
+    assert result.stderr == "warning: 4lw.commands.whitelist: zkpy has no word or command mtnr\n"

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,10 +30,12 @@ class Installation:
         self.home = folder / "zk home"
         for name in ("bin", "conf"):
             shutil.copytree(ROOT / name, self.home / name)
-        self.ports = {port: ports.take() for port in (2181, 2182, 2183, 2888, 2889, 2890, 3888, 3889, 3890)}
+        self.ports = defaultdict(ports.take)
         for path in (self.home / "conf").glob("*.cfg"):
-            text = re.sub(r"\b[23][18]\d\d\b", lambda port: str(self.ports[int(port[0])]), path.read_text())
-            path.write_text(text)
+            text = re.sub(
+                r"\b[238][018][89]\d\b", lambda port: str(self.ports[int(port[0])]), path.read_text()
+            )
+            path.write_text(text if "admin.serverPort" in text else f"{text}admin.serverPort=0\n")
         self.script = self.home / "bin" / "zkServer.sh"
         self.zoo_cfg = self.home / "conf" / "zoo.cfg"
         self.pid_file = self.home / "data" / "standalone" / "zookeeper_server.pid"
@@ -128,6 +131,16 @@ def test_a_broken_config_stops_nothing_but_stop_still_works(zk):
     assert zk("stop") == STOPPED
     assert zk("start") == FAILED
     assert zk("start-foreground")[0] == 2
+
+
+def test_restart_stops_nothing_if_a_file_for_the_peers_or_the_admin_port_is_bad(zk):
+    assert zk("start") == STARTED
+    text, pid = zk.zoo_cfg.read_text(), pidfile.running_pid(zk.pid_file)
+    for lines in ("zkpy.peerSecretFile=gone", "admin.forceHttps=true\nssl.quorum.keyStore.location=gone"):
+        zk.zoo_cfg.write_text(f"{text}{lines}\n")
+        assert zk("restart") == (1, "Restarting zookeeper ... FAILED TO START; nothing was stopped\n")
+        assert "gone" in zk.errors
+    assert pidfile.running_pid(zk.pid_file) == pid
 
 
 def test_a_stranger_in_the_pid_file_is_left_alone(zk):
@@ -239,6 +252,7 @@ def test_the_images_variables_stand_in_for_a_zoo_cfg(zk):
         "ZOO_CONF_DIR": str(zk.folder / "absent"),
         "ZOO_DATA_DIR": str(zk.folder / "data"),
         "ZOO_SERVERS": f"server.1=localhost:1:2;127.0.0.1:{zk.address[1]}",
+        "ZOO_CFG_EXTRA": "admin.serverPort=0",
     }
     assert zk("start") == STARTED
     assert zk("status")[1].endswith("Mode: standalone\n")

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from zkpy.auth.credentials import load_credentials
+from zkpy.auth.credentials import check_credentials
 from zkpy.cli import pidfile, probe
 from zkpy.config.entry import ConfigError, printable
 from zkpy.config.load import load_config, load_folders
@@ -97,7 +97,7 @@ def print_cmd(zoo_cfg: str | None) -> None:
 
 def _checked_config(zoo_cfg: str | None) -> Config:
     config, warnings = load_config(zoo_cfg, os.environ)
-    load_credentials(config, warnings)
+    check_credentials(config, warnings)
     return config
 
 
