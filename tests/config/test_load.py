@@ -53,6 +53,10 @@ def test_short_form():
         ("clientPortAddress=[::1]", "client_address", "::1"),
         ("clientPortAddress=0.0.0.0", "client_address", ""),
         ("clientPortListenBacklog=-1", "listen_backlog", 4096),
+        ("clientPortListenBacklog=0", "listen_backlog", 4096),
+        ("maxClientCnxns=-1", "max_client_cnxns", 0),
+        ("secureClientPort=0", "secure_client_port", None),
+        ("admin.httpVersion=11", "admin_enabled", True),
         ("minSessionTimeout=-1", "min_session_timeout_ms", 6000),
         ("syncLimit=0", "sync_limit", 5),
         ("jute.maxbuffer=0x400000", "max_frame_bytes", 4 << 20),
@@ -99,6 +103,9 @@ def test_values(load, line, field, value):
         ("", "-Dzookeeper.skipAcl=yes", "skip_acl", False, "did you mean skipACL?"),
         ("sever.1=a:1:2", "", "standalone", True, "did you mean server.1?"),
         ("Ssl.keyStore.location=x", "", "standalone", True, "did you mean ssl.keyStore.location?"),
+        ("ssl.quorum.hostnameverification=false", "", "quorum_verify_hosts", True, ".hostnameVerification?"),
+        ("authprovider.1=x", "", "standalone", True, "did you mean authProvider.1?"),
+        ("authProvider=x", "", "standalone", True, "did you mean authProvider.1?"),
         ("", "-javaagent:jmx.jar=7071", "standalone", True, "port will be missing"),
         ("dataLogDir=/$HOME", "", "data_log_dir", "/$HOME", "taken literally"),
         (THREE + "server.4=d:1:2", "", "standalone", False, "4 voters survive no more failures than 3"),
@@ -132,6 +139,7 @@ def test_jvmflags_win_and_jvm_options_pass_in_silence(load):
         "quorum.auth.unheardOf",
         "audit.impl.class",
         "oraclePath",
+        "admin.unheardOf",
     ],
 )
 def test_missing_security_is_refused_however_it_is_asked_for(load, name):
@@ -140,6 +148,29 @@ def test_missing_security_is_refused_however_it_is_asked_for(load, name):
         with pytest.raises(ConfigError, match=re.escape(name)) as refusal:
             load(lines, flags)
         assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("line", "spelling"),
+    [
+        ("admin.enableserver=false", "admin.enableServer"),
+        ("admin.serverAdress=127.0.0.1", "admin.serverAddress"),
+        ("ssl.keystore.location=k", "ssl.keyStore.location"),
+        ("quorum.auth.enableSASL=true", "quorum.auth.enableSasl"),
+    ],
+)
+def test_a_misspelt_security_key_is_refused_with_its_spelling(load, line, spelling):
+    with pytest.raises(ConfigError, match=re.escape(f"did you mean {spelling}?")):
+        load(line)
+
+
+def test_a_long_tail_alone_suggests_no_spelling(load):
+    assert load("curator.skipLearnerRequests=1").warnings[0].endswith("unknown key, which has no effect")
+
+
+def test_a_client_port_of_0_is_unset(load):
+    tls = "secureClientPort=2281\nssl.clientAuth=none\nssl.keyStore.location=k"
+    assert load(tls, base="dataDir=d\nclientPort=0\n").config.client_port is None
 
 
 def test_security_that_is_switched_off_is_harmless(load):

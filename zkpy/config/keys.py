@@ -96,13 +96,14 @@ KEYS: tuple[Key, ...] = (
     Honoured("datadir.autocreate", None, LOOSE_BOOLEAN,
              "`false` refuses data folders that hold neither `zkpy` nor `version-2`.", "`true`"),
 
-    Honoured("clientPort", "client_port", values.PORT, "Port for clients and four-letter words.",
-             "from the own `server.N` line", file_only=True),
+    Honoured("clientPort", "client_port", values.PORT_OR_UNSET,
+             "Port for clients and four-letter words; 0 is unset.", "from the own `server.N` line",
+             file_only=True),
     Honoured("clientPortAddress", "client_address", values.BIND_ADDRESS, "Address to listen on for clients.",
              "all interfaces", file_only=True, security=True),
-    Honoured("clientPortListenBacklog", "listen_backlog", number(1, unset=-1),
+    Honoured("clientPortListenBacklog", "listen_backlog", values.BACKLOG,
              "Connections that may wait to be accepted.", file_only=True),
-    Honoured("maxClientCnxns", "max_client_cnxns", number(),
+    Honoured("maxClientCnxns", "max_client_cnxns", values.LIMIT,
              "Connections from one address; 0 is unlimited.", file_only=True),
     Honoured("maxCnxns", "max_cnxns", loose_number(), "Connections in all; 0 is unlimited."),
     Honoured("clientTcpKeepAlive", "client_tcp_keep_alive", LOOSE_BOOLEAN, "TCP keepalive towards clients."),
@@ -184,7 +185,7 @@ KEYS: tuple[Key, ...] = (
     Honoured("DigestAuthenticationProvider.digestAlg", "digest_algorithm", values.DIGEST_ALGORITHM,
              "Its hash. Stored ACLs stop matching if it changes.", security=True),
 
-    Honoured("secureClientPort", "secure_client_port", values.optional(values.PORT),
+    Honoured("secureClientPort", "secure_client_port", values.optional(values.PORT_OR_UNSET),
              "Port for clients that takes TLS only.", file_only=True, security=True),
     Honoured("secureClientPortAddress", "secure_client_address", values.optional(values.BIND_ADDRESS),
              "Its address.", "all interfaces", file_only=True, security=True),
@@ -236,6 +237,7 @@ KEYS: tuple[Key, ...] = (
              "required in an ensemble", file_only=True),
     Honoured("zkpy.silenceLimitMs", "silence_limit_ms", number(1),
              "Silence that starts an election. It doubles after each failed term, up to `syncLimit`."),
+    Honoured("tcpKeepAlive", "tcp_keep_alive", LOOSE_BOOLEAN, "TCP keepalive between members."),
     Honoured("leaderServes", "leader_serves", yes_no(otherwise=True), "`no` keeps clients off the leader."),
     Honoured("quorumListenOnAllIPs", "quorum_listen_on_all_ips", BOOLEAN,
              "Peer ports bind all interfaces, whatever the own line says.", file_only=True, security=True),
@@ -304,14 +306,15 @@ KEYS: tuple[Key, ...] = (
     Refused("sasl.* kerberos.* SASLAuthenticationProvider.* letAnySaslUserDoX enforce.auth.* "
             "IPAuthenticationProvider.*", "a login option", OFF),
     Refused("metricsProvider.ssl.* metricsProvider.httpsPort", "TLS on the metrics port", OFF),
+    Refused("admin.*", "an AdminServer option", ("",)),
     Refused("oraclePath", "an oracle quorum", ("",)),
 
     Idle("requireClientAuthScheme", "it keeps nobody out, and ZooKeeper never reads it either", ("",)),
     Idle("ssl.handshakeDetectionTimeoutMillis", "every connection has 10 s to get a session", ("",)),
     Idle("ssl.quorum.handshakeDetectionTimeoutMillis", "every peer has 2 s to prove itself", ("",)),
     Idle("fips-mode", "the system's OpenSSL decides which algorithms exist", OFF),
-    Idle("syncEnabled", "observers always write to disk", ("true",)),
-    Idle("tcpKeepAlive", "heartbeats find dead peers", OFF),
+    Idle("syncEnabled", "observers always write to disk, and no quorum waits for an observer's disk",
+         ("true",)),
     Idle("db.autocreate", "zkpy has its own rules for when an empty member may vote", ("true",)),
     Idle("snapshot.compression.method", "zkpy writes snapshots in its own format", ("",)),
     Idle("txnLogSizeLimitInKb", "zkpy sizes its own log files", ("-1", "0")),
@@ -324,7 +327,8 @@ KEYS: tuple[Key, ...] = (
             "electionPortBindRetry quorum.cnxn.threads.size connectToLearnerMasterLimit "
             "multiAddress.reachability* watchManagerName watcherClean* pathStats.* digest.enabled "
             "closeSessionTxn.enabled serializeLastProcessedZxid.enabled jute.maxbuffer.extrasize "
-            "jaasLoginRenew ssl.sslProvider ssl.quorum.sslProvider", "tunes the Java server"),
+            "jaasLoginRenew ssl.sslProvider ssl.quorum.sslProvider admin.httpVersion follower.* "
+            "maxTimeToWaitForEpoch forceSnapshotSync intBufferStartingSizeBytes", "tunes the Java server"),
     Ignored("metricsProvider.exportJvmInfo metricsProvider.numWorkerThreads metricsProvider.maxQueueSize "
             "metricsProvider.workerShutdownTimeoutMs", "tunes the Java metrics provider"),
     Ignored("jvm.pause.* jmx.* log.* root.logger console.threshold", "concerns the JVM or its logging"),
@@ -349,12 +353,15 @@ def find_key(name: str) -> Key | None:
 
 
 def likely_spelling(name: str) -> str | None:
+    """For a name that has no row of its own."""
     from difflib import get_close_matches  # only a faulty file pays for this import
 
-    # A prefix is compared as if it ended like the name: "Ssl.keyStore" finds "ssl.keyStore".
-    tail = name.partition(".")[2]
-    known = [pattern.replace("*", tail) for pattern in BY_NAME if "*" not in pattern or tail]
-    known += [f"{word}.{tail}" for word in ("server", "group", "weight") if tail.isdigit()]
+    # A prefix is compared as if it ended like the name: "authprovider.1" finds "authProvider.1".
+    head, _, tail = name[:100].partition(".")
+    heads = [pattern[:-2] for pattern in BY_NAME if pattern.endswith(".*") and not find_key(name)]
+    heads += ["server", "group", "weight"] if tail.isdigit() else []
+    known = [pattern for pattern in BY_NAME if "*" not in pattern]
+    known += [f"{each}.{tail or 1}" for each in heads if get_close_matches(head.lower(), [each.lower()])]
     by_lower = {candidate.lower(): candidate for candidate in known}
     matches = get_close_matches(name[:100].lower(), by_lower, n=1, cutoff=0.75)
     return by_lower[matches[0]] if matches else None

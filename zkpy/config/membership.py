@@ -14,7 +14,7 @@ class Address(Struct, frozen=True):
     election_port: int
 
     def text(self) -> str:
-        return f"{_host_text(self.host)}:{self.quorum_port}:{self.election_port}"
+        return f"{host_text(self.host)}:{self.quorum_port}:{self.election_port}"
 
 
 class Member(Struct, frozen=True):
@@ -27,12 +27,12 @@ class Member(Struct, frozen=True):
     client_port: int | None = None
 
     def text(self) -> str:
-        by_host = sorted(self.addresses, key=lambda address: _host_text(address.host).strip("[]"))
+        by_host = sorted(self.addresses, key=lambda address: host_text(address.host).strip("[]"))
         peers = "|".join(address.text() for address in by_host)
         line = f"server.{self.id}={peers}:{'observer' if self.observer else 'participant'}"
         if self.client_port is None:
             return line
-        return f"{line};{_host_text(self.client_host or '0.0.0.0')}:{self.client_port}"
+        return f"{line};{host_text(self.client_host or '0.0.0.0')}:{self.client_port}"
 
 
 class Membership(Struct, frozen=True):
@@ -104,7 +104,7 @@ def is_wildcard(host: str) -> bool:
         return not host
 
 
-def _host_text(host: str) -> str:
+def host_text(host: str) -> str:
     if ":" not in host:
         return host
     # As Java prints IPv6: all eight groups, without leading zeros.

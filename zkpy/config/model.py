@@ -126,6 +126,7 @@ class Config(Struct, frozen=True, kw_only=True):
     init_limit: int = 10  # ticks
     sync_limit: int = 5  # ticks
     silence_limit_ms: int = 1000
+    tcp_keep_alive: bool = False
     leader_serves: bool = True
     quorum_listen_on_all_ips: bool = False
     standalone_enabled: bool = True

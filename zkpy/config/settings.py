@@ -3,7 +3,7 @@
 from typing import Any
 
 from zkpy.config.entry import ConfigError, Entry
-from zkpy.config.keys import UNPREFIXED_FLAGS, Honoured, Idle, Refused, find_key, likely_spelling
+from zkpy.config.keys import BY_NAME, UNPREFIXED_FLAGS, Honoured, Idle, Refused, find_key, likely_spelling
 from zkpy.config.member_lines import is_member_line
 from zkpy.config.values import Misread
 
@@ -21,7 +21,7 @@ class Settings:
         self.member_lines: list[Entry] = []
         self._warnings = warnings
         self._misspelt: dict[str, Entry] = {}
-        self._refused: list[tuple[Entry, Refused]] = []
+        self._refused: list[tuple[Entry, str]] = []  # with the cause
         in_file = {entry.key: entry for entry in entries}
         for flag in flags:
             self._add_flag(flag, in_file)
@@ -73,19 +73,19 @@ class Settings:
 
     def _add(self, entry: Entry, name: str) -> None:
         key = find_key(name)
-        if key is None:
-            advice = ""
-            if spelling := likely_spelling(name):
-                self._misspelt[spelling] = entry
-                advice = f"; did you mean {spelling}?"
+        # A refused prefix such as ssl.* also takes in the misspellings of the honoured keys under it.
+        unknown = key is None or (isinstance(key, Refused) and name not in BY_NAME)
+        advice = ""
+        if unknown and (spelling := likely_spelling(name)):
+            self._misspelt[spelling] = entry
+            advice = f"; did you mean {spelling}?"
+        if isinstance(key, Refused) and entry.value.lower() not in key.harmless:
+            self._refused.append((entry, f"asks for {key.reason}, which zkpy does not have{advice}"))
+        elif key is None or advice:
             self._warnings.append(entry.remark(f"unknown key, which has no effect{advice}"))
         elif isinstance(key, Honoured):
             self._honour(entry, name, key)
-        elif entry.value.lower() in key.harmless:
-            pass
-        elif isinstance(key, Refused):
-            self._refused.append((entry, key))
-        elif isinstance(key, Idle):
+        elif isinstance(key, Idle) and entry.value.lower() not in key.harmless:
             self._warnings.append(entry.remark(f"has no effect: {key.reason}"))
 
     def _honour(self, entry: Entry, name: str, key: Honoured) -> None:
@@ -107,8 +107,7 @@ class Settings:
 
     def _refusal(self) -> ConfigError:
         """One line for all of them, so that the operator sees the whole gap at once. It shows no value."""
-        (first, key), *rest = self._refused
-        cause = f"asks for {key.reason}, which zkpy does not have"
+        (first, cause), *rest = self._refused
         others = [
             f"{entry.key} ({f'line {entry.line}' if entry.line and first.line else entry.place})"
             for entry, _ in rest

@@ -236,7 +236,9 @@ def _read_digest_algorithm(text: str) -> str:
 
 BOOLEAN = Kind(_read_boolean, _show_boolean)
 LOOSE_BOOLEAN = Kind(_read_loose_boolean, _show_boolean)
-PORT = Kind(read_port)
+PORT_OR_UNSET = Kind(lambda text: None if text == "0" else read_port(text))
+LIMIT = Kind(lambda text: max(0, read_number(text, -INT_MAX)))  # 0 is unlimited
+BACKLOG = Kind(lambda text: LIMIT.read(text) or None)
 PORT_OR_ANY = Kind(lambda text: read_number(text, 0, 65535))
 URL_PATH = Kind(_read_url_path)
 METRICS_PROVIDER = Kind(_read_metrics_provider, lambda on: PROMETHEUS_PROVIDER if on else _DEFAULT_PROVIDER)

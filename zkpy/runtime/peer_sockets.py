@@ -1,6 +1,7 @@
 """Making channels over plain TCP."""
 
 import asyncio
+import socket
 from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
 
@@ -20,7 +21,12 @@ class PeerSockets:
         self._dialled: WeakKeyDictionary[Channel, str] = WeakKeyDictionary()  # With its zone, if it has one.
 
     def accept(self, on_made: Callable[[Channel], None]) -> asyncio.Protocol:
-        return Channel(on_made)
+        return Channel(lambda channel: on_made(self._tuned(channel)))
+
+    def _tuned(self, channel: Channel) -> Channel:
+        if self._config.tcp_keep_alive and not channel.transport.is_closing():
+            channel.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        return channel
 
     async def check_caller(self, channel: Channel, hosts: Iterable[str]) -> None:
         """`hosts` are configured for the id that it claims. Raises LoginError."""
@@ -53,7 +59,7 @@ class PeerSockets:
         async with asyncio.timeout(GREETING_LIMIT_S):
             channel = await self._connect(host, address, port)
         self._dialled[channel] = address
-        return channel
+        return self._tuned(channel)
 
     async def connect_beside(self, channel: Channel, host: str, port: int) -> Channel:
         """To another port at the address that `channel` has reached. Raises OSError."""
