@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from zkpy.admin.view import ServerView
+from zkpy.config.membership import host_text
 
 Fields = dict[str, object]
 
@@ -28,3 +29,8 @@ def lines(texts: Iterable[str]) -> str:
 def hex_id(number: int) -> str:
     """As Java prints a long."""
     return f"{number % 2**64:#x}"
+
+
+def endpoint_text(host: str, port: int) -> str:
+    """As Java prints a socket address."""
+    return f"{host_text(host)}:{port}"

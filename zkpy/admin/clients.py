@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 
-from zkpy.admin.call import Call, Fields, hex_id
+from zkpy.admin.call import Call, Fields, endpoint_text, hex_id
 from zkpy.admin.json_text import Pairs
 from zkpy.admin.view import ServerView
 from zkpy.admin.watches import path_line, path_text
@@ -47,7 +47,7 @@ _TIMED = {*DECODERS, CREATE_SESSION, opcodes.SYNC, opcodes.RECONFIG}
 
 def _brief(connection: Connection) -> Fields:
     return {
-        "remote_socket_address": connection.endpoint,
+        "remote_socket_address": endpoint_text(connection.address, connection.port),
         "interest_ops": int(connection.held is None),
         "outstanding_requests": len(connection.queue),
         "packets_received": connection.received - connection.received_at_reset,
@@ -150,7 +150,8 @@ def dump_text(call: Call) -> Iterator[str]:
     for at_ms, indexes in buckets.items():
         yield _bucket_line(view, at_ms, len(indexes))
         for connection in map(connections.__getitem__, indexes):
-            yield f"\tip: /{connection.endpoint} sessionId: {hex_id(connection.session_id)}\n"
+            endpoint = endpoint_text(connection.address, connection.port)
+            yield f"\tip: /{endpoint} sessionId: {hex_id(connection.session_id)}\n"
 
 
 def dump_fields(call: Call) -> Fields:

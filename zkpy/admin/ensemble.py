@@ -1,10 +1,9 @@
 """The commands about a server's place in its ensemble."""
 
-from zkpy.admin.call import Call, Fields
-from zkpy.admin.endpoint import host_and_port
+from zkpy.admin.call import Call, Fields, endpoint_text
 from zkpy.admin.monitor import synced_observers
 from zkpy.admin.view import ServerView
-from zkpy.config.membership import Member
+from zkpy.config.membership import Member, host_text
 from zkpy.zab.messages import Phase
 from zkpy.zab.records import COUNTER_MASK, epoch_of
 
@@ -14,14 +13,14 @@ def _peer_addresses(member: Member, election: bool) -> list[tuple[str, int]]:
 
 
 def _texts(addresses: list[tuple[str, int]]) -> list[str]:
-    return [host_and_port(*address) for address in addresses]
+    return [endpoint_text(*address) for address in addresses]
 
 
 def _client_address(view: ServerView, member: Member) -> str:
     if member.client_port is not None:
-        return host_and_port(member.client_host or "0.0.0.0", member.client_port)
+        return endpoint_text(member.client_host or "0.0.0.0", member.client_port)
     if member.id == view.config.server_id and view.client_port != -1:
-        return host_and_port(view.config.client_address or "0.0.0.0", view.client_port)
+        return endpoint_text(view.config.client_address or "0.0.0.0", view.client_port)
     return ""
 
 
@@ -30,7 +29,7 @@ def leader_fields(call: Call) -> Fields:
     if view.config.standalone or view.leader_id is None:
         return {"error": "server is not initialized"}
     member = view.replica.peer.membership.member(view.leader_id)
-    hosts = "|".join(address.host for address in member.addresses) if member else ""
+    hosts = "|".join(host_text(address.host).strip("[]") for address in member.addresses) if member else ""
     return {"is_leader": view.leader is not None, "leader_id": view.leader_id, "leader_ip": hosts}
 
 
@@ -56,7 +55,7 @@ def _described(addresses: list[tuple[str, int]]) -> Fields:
         "all_addresses": _texts(addresses),
         "wildcard_addresses": [f"0.0.0.0:{port}" for _, port in addresses],
         "all_ports": [port for _, port in addresses],
-        "all_host_strings": [host for host, _ in addresses],
+        "all_host_strings": [host_text(host).strip("[]") for host, _ in addresses],
         "one": _texts(addresses)[0],
     }
 

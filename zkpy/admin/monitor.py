@@ -55,7 +55,7 @@ def measure(view: ServerView) -> Measures:
     counters = {
         "commit_count": peer.counters.commits,
         "proposal_count": stats.proposals,
-        "looking_count": peer.counters.elections,
+        "looking_count": peer.counters.elections + (not view.config.standalone),  # With the first.
         "snap_count": peer.counters.snapshots_sent,
         "digest_mismatches_count": peer.counters.digest_mismatches,
         "connection_request_count": stats.handshakes,
@@ -64,6 +64,9 @@ def measure(view: ServerView) -> Measures:
         "sessionless_connections_expired": stats.sessionless_expired,
         "fsync_threshold_exceed_count": view.slow_fsyncs,
     }
+    # Reads are not timed, so their summary has only its count. A session's upgrade would make that fall.
+    if not view.config.local_sessions_upgrading_enabled:
+        counters["readlatency_count"] = max(0, stats.received - stats.outstanding - stats.update_ms.count)
     replayed = Summary()
     replayed.add(peer.counters.replayed)
     summaries = {
@@ -111,7 +114,7 @@ def figures(view: ServerView) -> dict[str, object]:
         found["peer_state"] = f"{_PEER_STATES[view.mode]} - broadcast"
     gauges, counters, summaries = measure(view)
     found |= gauges
-    found |= counters
+    found |= {name.replace("readlatency_count", "cnt_readlatency"): n for name, n in counters.items()}
     for name, summary in summaries.items():
         whole = {"min": summary.least, "max": summary.greatest, "cnt": summary.count, "sum": summary.sum}
         if name in _DETAILED:

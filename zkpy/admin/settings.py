@@ -5,6 +5,8 @@ import platform
 
 from zkpy.admin.call import Access, Call, Fields, lines
 from zkpy.config.entry import printable
+from zkpy.config.keys import UNPREFIXED_FLAGS
+from zkpy.config.settings import PREFIX
 from zkpy.config.show import settings_in_force
 from zkpy.version import FULL_VERSION
 
@@ -85,4 +87,4 @@ def initial_configuration_fields(call: Call) -> Fields:
 
 def system_properties_fields(call: Call) -> Fields:
     pairs = sorted(line.partition("=") for line in settings_in_force(call.view.config))
-    return {f"zookeeper.{key}": value for key, _, value in pairs}
+    return {key if key.startswith(UNPREFIXED_FLAGS) else PREFIX + key: value for key, _, value in pairs}
