@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import zkpy
@@ -52,7 +54,7 @@ def test_partitions_have_sides():
         assert [mode(server) for server in (a, b, c, e, d.start())] == [None] * 5
         with pytest.raises(zkpy.ServerError, match="too few"):
             ensemble.expire_session(1)
-        for strangers in ([], [zkpy.Server()]):
+        for strangers in ([], [zkpy.Server()], [None], [1]):
             with pytest.raises(ValueError, match="servers"):
                 ensemble.partition(*strangers)
 
@@ -94,3 +96,35 @@ def test_a_member_drops_its_own_reply_and_the_ensemble_any_one(zookeeper_ensembl
         write(other, "/c")
     write(one, "/c/d")
     assert has(one, "/b")
+
+
+def test_the_leader_and_the_quorum_follow_a_reconfig():
+    with zkpy.Ensemble(5, settings={"reconfigEnabled": True, "skipACL": True}) as ensemble:
+        gone = [ensemble.leader, ensemble.followers[0]]
+        for server in gone:
+            with Client(ensemble.followers[-1].address) as client:
+                client.ok(protocol.reconfig(leaving=str(ensemble.servers.index(server) + 1)))
+        assert {ensemble.leader, *ensemble.followers} == set(ensemble.servers) - set(gone)
+        for server in (*gone, ensemble.leader):
+            server.stop()
+        write(ensemble.leader, "/two-of-three")
+        ensemble.leader.stop()
+        for server in gone:
+            server.start()
+        assert ensemble.leader is None
+        ensemble.stop()
+        assert has(ensemble.start().leader, "/two-of-three")
+        assert len(ensemble.followers) == 2
+
+
+def test_one_thread_restarts_members_while_another_asks(zookeeper_ensemble):
+    def restart():
+        for server in zookeeper_ensemble.servers * 2:
+            server.stop()
+            server.start()
+
+    with ThreadPoolExecutor(1) as executor:
+        restarts = executor.submit(restart)
+        while not restarts.done():
+            assert zookeeper_ensemble.leader in zookeeper_ensemble.servers
+        restarts.result()

@@ -76,6 +76,10 @@ def test_a_failed_start_names_its_cause_and_leaves_no_thread(tmp_path):
         ({"jute.maxbuffer": "4M"}, "not a whole number"),
         ({"clientPort": 2181}, "give Server a port"),
         ({"server.1": "127.0.0.1:1:2"}, "no peers"),
+        ({"peerType": "observer"}, "no peers"),
+        ({"dataLogDir": "logs"}, "needs a Server with a data_dir"),
+        ({"ssl.keyStore.password": None}, "not NoneType"),
+        ({"4lw.commands.whitelist": ["ruok"]}, "not list"),
     ],
 )
 def test_a_bad_setting_is_an_error(settings, cause):

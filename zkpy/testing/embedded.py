@@ -56,7 +56,7 @@ class _Servers:
 
     def drop_next_reply(self) -> None:
         """The next write of any client is carried out, and its connection closed in place of the reply."""
-        self._replies_to_drop.release()
+        self._group.drop_next_reply(self._replies_to_drop)
 
     def __enter__(self) -> Self:
         try:
@@ -97,7 +97,7 @@ class Server(_Servers):
         *,
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        group = Group(1, settings or {}, port, None if data_dir is None else os.fspath(data_dir))
+        group = Group(1, settings or {}, port, None if data_dir is None else os.fsdecode(data_dir))
         self._join(group, group.members[0])
 
     def _join(self, group: Group, member: Member) -> Self:
@@ -133,7 +133,7 @@ class Server(_Servers):
 
     @property
     def running(self) -> bool:
-        return self._member.run is not None and self._member.run.alive
+        return (run := self._member.run) is not None and run.alive
 
     def __repr__(self) -> str:
         where = f" at {self.hosts}" if self._member.config else ""
@@ -153,26 +153,19 @@ class Ensemble(_Servers):
     @property
     def leader(self) -> Server | None:
         """Waits for an election to end. None if no majority is running and connected."""
-        leader = self._group.settle()
+        leader, _ = self._group.settle()
         return next((server for server in self.servers if server._member is leader), None)
 
     @property
     def followers(self) -> list[Server]:
-        """The running servers on the leader's side of any partition, without the leader."""
-        leader = self._group.settle()
-        return [
-            server
-            for server in self.servers
-            if leader
-            and server.running
-            and server._member.side == leader.side
-            and server._member is not leader
-        ]
+        """The running members on the leader's side of any partition, without the leader."""
+        _, followers = self._group.settle()
+        return [server for server in self.servers if server._member in followers]
 
     def partition(self, *servers: Server | Iterable[Server]) -> None:
         """Cuts these servers off from the rest, though not from clients. Each list is a side of its own."""
-        sides = [[server for server in servers if isinstance(server, Server)]]
-        sides += [list(side) for side in servers if not isinstance(side, Server)]
+        sides = [[server for server in servers if not isinstance(server, Iterable)]]
+        sides += [list(side) for side in servers if isinstance(side, Iterable)]
         named = [server for side in sides for server in side]
         if not named or any(server not in self.servers for server in named):
             raise ValueError("partition() takes one or more of this ensemble's .servers")

@@ -1,18 +1,19 @@
 """The servers that serve one tree, be they one or several: starting them, and waiting for them to agree."""
 
 import logging
+import os
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from threading import Semaphore
+from threading import RLock, Semaphore
 
 from msgspec.structs import replace
 
+from zkpy.config.membership import Membership
 from zkpy.config.model import Config
 from zkpy.testing import settings
-from zkpy.testing.core import Core
+from zkpy.testing.core import Core, Position
 from zkpy.testing.holdings import Holdings
 from zkpy.testing.pauses import RunningTime
 from zkpy.testing.run import Run, ServerError
@@ -40,6 +41,8 @@ class Member:
 
 
 class Group:
+    """Any thread of the process that made it may call. The calls take turns."""
+
     def __init__(
         self, size: int, given: Mapping[str, object], port: int = 0, data_dir: str | None = None
     ) -> None:
@@ -47,17 +50,31 @@ class Group:
         self.replies_to_drop = Semaphore(0)  # By whichever member is first.
         self._throwaway = data_dir is None
         defaults = settings.DEFAULTS | (settings.THROWAWAY_DEFAULTS if self._throwaway else {})
-        self._settings = defaults | settings.checked(given)
+        self._settings = defaults | settings.checked(given, self._throwaway)
         self._port, self._data_dir = port, data_dir
         self._holdings = Holdings()
         self._by_peer_port: dict[int, Member] = {}
         self._leader: Member | None = None  # As last seen.
+        self._lock = RLock()
+
+    @property
+    def _inherited(self) -> bool:
+        return os.getpid() != self._holdings.pid
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if self._inherited:
+            raise ServerError("the servers run in the parent of this forked process, which can only connect")
+        with self._lock:
+            yield
 
     def config(self, member: Member) -> Config:
         """The first call takes the ports and folders."""
         if member.config is None:
-            self._check_open()
-            self._configure()
+            with self._turn():
+                self._check_open()
+                if member.config is None:
+                    self._configure()
         return member.config or self.config(member)
 
     def _check_open(self) -> None:
@@ -77,8 +94,6 @@ class Group:
             }
             if lines:
                 own |= {**lines, "zkpy.serverId": member.id}
-                if "dataLogDir" in self._settings:
-                    own["dataLogDir"] = f"{self._settings['dataLogDir']}/{member.id}"
             config, warnings = settings.load(self._settings | own)
             if config.admin_enabled and not config.admin_port:
                 config = replace(config, admin_port=holdings.port())
@@ -89,8 +104,8 @@ class Group:
                 log.warning("%s", warning)
 
     def start(self, members: Sequence[Member]) -> None:
-        self._check_open()
-        with ExitStack() as on_failure:
+        with self._turn(), ExitStack() as on_failure:
+            self._check_open()
             # In the order of their ids, as each dials those below it and would wait to try again.
             for member in members:
                 if member.run and member.run.alive:
@@ -106,16 +121,19 @@ class Group:
             on_failure.pop_all()
 
     def stop(self, members: Sequence[Member]) -> None:
-        with ExitStack() as stops:
+        with self._turn(), ExitStack() as stops:
             # The stack stops the leader last, when there is nobody left to wait for in a handover.
             for member in sorted(members, key=lambda member: member is not self._leader):
                 stops.callback(member.stop)
 
     def close(self) -> None:
-        try:
-            self.stop(self.members)
-        finally:
-            self._holdings.release()
+        if self._inherited:  # A forked child may leave through its parent's `with`.
+            return
+        with self._turn():
+            try:
+                self.stop(self.members)
+            finally:
+                self._holdings.release()
 
     def _drops_reply(self, member: Member) -> bool:
         return member.replies_to_drop.acquire(blocking=False) or self.replies_to_drop.acquire(blocking=False)
@@ -127,45 +145,76 @@ class Group:
         return {member: run for member in self.members if (run := member.run)}
 
     def partition(self, sides: Mapping[Member, int]) -> None:
-        for member, side in sides.items():
-            member.side = side
-        for run in self._runs().values():
-            run.cut()
-        self.settle()
+        with self._turn():
+            for member, side in sides.items():
+                member.side = side
+            for run in self._runs().values():
+                run.cut()
+            self.settle()
 
-    def settle(self) -> Member | None:
-        """Waits until a connected majority, if any, serves under one leader, and nobody else serves."""
-        for _ in _polls("the servers to agree on a leader"):
-            positions = {member: run.call(Core.position) for member, run in self._runs().items()}
-            counts = Counter(member.side for member in positions)
-            majority = {member for member in positions if 2 * counts[member.side] > len(self.members)}
-            serving = {member for member, position in positions.items() if position.epoch is not None}
-            ids = {self.config(member).server_id for member in majority}
-            self._leader = next((member for member in majority if positions[member].synced == ids), None)
-            epochs = {positions[member].epoch for member in serving}
-            if serving == majority and (not majority or (self._leader and len(epochs) == 1)):
-                break
-        return self._leader
+    def settle(self) -> tuple[Member | None, list[Member]]:
+        """Waits until a connected quorum, if any, serves under one leader, and no other member serves.
+
+        Returns the leader and its followers. A server that a reconfig has removed plays no part.
+        """
+        with self._turn():
+            for _ in _polls("the servers to agree on a leader"):
+                views = {member: run.call(_view) for member, run in self._runs().items()}
+                if not views:
+                    return None, []
+                membership = max((each for _, each in views.values()), key=lambda each: each.version)
+                listed = {each.id for each in membership.members}
+                positions = {member: views[member][0] for member in views if self._id(member) in listed}
+                quorum = self._connected_quorum(list(positions), membership)
+                ids = {self._id(member) for member in quorum}
+                leader = next((member for member in quorum if positions[member].synced & listed == ids), None)
+                serving = [member for member, position in positions.items() if position.epoch is not None]
+                epochs = {positions[member].epoch for member in serving}
+                if serving == quorum and (not quorum or (leader and len(epochs) == 1)):
+                    break
+            self._leader = leader
+            return leader, [member for member in quorum if member is not leader]
+
+    def _id(self, member: Member) -> int:
+        """As the membership has it, which for a standalone server is not `member.id`."""
+        return self.config(member).server_id
+
+    def _connected_quorum(self, running: list[Member], membership: Membership) -> list[Member]:
+        for side in {member.side for member in running}:
+            connected = [member for member in running if member.side == side]
+            if membership.is_quorum({self._id(member) for member in connected}):
+                return connected
+        return []
 
     def expire_session(self, session_id: int) -> None:
         if not isinstance(session_id, int):
             raise TypeError("a session id is an int; kazoo's is client.client_id[0]")
-        has_leader = self.settle() is not None
-        runs = self._runs().values()
-        for poll in _polls(f"session {session_id:#x} to end"):
-            holders = [run for run in runs if run.call(lambda core: core.knows_session(session_id))]
-            if not holders:
-                break
-            if poll % _POLLS_PER_REPEAT == 0:
-                holders[0].call(lambda core: core.end_session(session_id))
+        with self._turn():
+            leader, _ = self.settle()
+            runs = self._runs().values()
+            for poll in _polls(f"session {session_id:#x} to end"):
+                holders = [run for run in runs if run.call(lambda core: core.knows_session(session_id))]
+                if not holders:
+                    break
+                if poll % _POLLS_PER_REPEAT == 0:
+                    holders[0].call(lambda core: core.end_session(session_id))
         if poll == 0:
-            cause = "there is no such session" if has_leader else "too few servers are running and connected"
+            cause = "there is no such session" if leader else "too few servers are running and connected"
             raise ServerError(f"cannot expire session {session_id:#x}: {cause}")
 
+    def drop_next_reply(self, replies_to_drop: Semaphore) -> None:
+        with self._turn():
+            replies_to_drop.release()
+
     def each(self, members: Sequence[Member], action: Callable[[Core], None]) -> None:
-        for member in members:
-            if member.run:
-                member.run.call(action)
+        with self._turn():
+            for member in members:
+                if member.run:
+                    member.run.call(action)
+
+
+def _view(core: Core) -> tuple[Position, Membership]:
+    return core.position(), core.replica.peer.roster.committed
 
 
 def _polls(what: str) -> Iterator[int]:

@@ -1,5 +1,6 @@
 """The ports and folders that embedded servers keep while they are stopped, until they are closed."""
 
+import os
 import shutil
 import socket
 import tempfile
@@ -10,7 +11,8 @@ from contextlib import ExitStack
 class Holdings:
     def __init__(self) -> None:
         self._held = ExitStack()
-        self.release = weakref.finalize(self, self._held.close)  # At exit, if nobody closes the servers.
+        self.pid = os.getpid()
+        self.release = weakref.finalize(self, _release, self._held, self.pid)  # At exit, at the latest.
 
     def port(self) -> int:
         """A free port, which the kernel gives to no other process or outgoing connection from now on.
@@ -27,3 +29,8 @@ class Holdings:
         path = tempfile.mkdtemp(prefix="zkpy-")
         self._held.callback(shutil.rmtree, path, ignore_errors=True)
         return path
+
+
+def _release(held: ExitStack, pid: int) -> None:
+    if os.getpid() == pid:  # A forked child exits while its parent's servers run.
+        held.close()

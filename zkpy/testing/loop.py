@@ -5,11 +5,29 @@ It is asyncio's own, since libuv keeps a pool of threads and a pipe for the rest
 
 import asyncio
 import errno
+import os
+import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 _TURNS_TO_ACCEPT = 3  # From `accept` to the protocol's `connection_made`.
+
+
+class _Socket(socket.socket):
+    """`close` alone would end nothing while a forked child has a copy of the descriptor."""
+
+    def __init__(self, plain: socket.socket) -> None:
+        super().__init__(fileno=plain.detach())
+        self.setblocking(False)
+        self._pid = os.getpid()
+
+    def close(self) -> None:
+        if os.getpid() == self._pid:
+            with suppress(OSError):
+                self.shutdown(socket.SHUT_RDWR)
+        super().close()
 
 
 class Loop(asyncio.SelectorEventLoop):
@@ -36,6 +54,14 @@ class Loop(asyncio.SelectorEventLoop):
             transport.abort()
         raise OSError(errno.ENETUNREACH, "it is cut off by partition()")
 
+    # asyncio has no public way to the socket of each connection, or to the closing of a listener.
+
+    def _make_socket_transport(self, plain: socket.socket, *arguments: Any, **options: Any) -> Any:
+        return super()._make_socket_transport(_Socket(plain), *arguments, **options)  # type: ignore[misc]
+
+    def _stop_serving(self, plain: socket.socket) -> None:
+        super()._stop_serving(_Socket(plain))  # type: ignore[misc]
+
     def cut(self) -> None:
         """Breaks the connections that cross a new partition."""
         for transport, port in list(self._dialled.items()):
@@ -45,7 +71,7 @@ class Loop(asyncio.SelectorEventLoop):
     async def stop_accepting(self) -> None:
         """asyncio leaks a connection whose listener closes just after accepting it."""
         for listener in self._listeners:
-            for socket in listener.sockets:
-                self.remove_reader(socket.fileno())
+            for each in listener.sockets:
+                self.remove_reader(each.fileno())
         for _ in range(_TURNS_TO_ACCEPT):
             await asyncio.sleep(0)

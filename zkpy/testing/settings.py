@@ -1,5 +1,6 @@
 """From the caller's settings to an embedded server's Config, through the parser of zoo.cfg."""
 
+import os
 from collections.abc import Mapping
 
 from zkpy.config.entry import ConfigError, Entry
@@ -42,16 +43,19 @@ _DECIDED = {
     "clientPort": "give Server a port instead",
     "dynamicConfigFile": _MEMBERS,
     "standaloneEnabled": _MEMBERS,
+    "peerType": _MEMBERS,
     "zkpy.serverId": _MEMBERS,
 }
 
 
-def checked(settings: Mapping[str, object]) -> dict[str, str]:
+def checked(settings: Mapping[str, object], throwaway: bool) -> dict[str, str]:
     """As text. Raises ConfigError also where a file would get a warning, as nobody would see that."""
     entries, doubts = _entries(settings), list[str]()
     for entry in entries:
         if advice := _MEMBERS if is_member_line(entry.key) else _DECIDED.get(entry.key):
             raise entry.error(advice)
+        if throwaway and entry.key == "dataLogDir":
+            raise entry.error("needs a Server with a data_dir, or one test's log would reach the next")
     Settings(_SOURCE, [], entries, doubts)
     if doubts:
         raise ConfigError("; ".join(doubts))
@@ -71,4 +75,9 @@ def _entries(settings: Mapping[str, object]) -> list[Entry]:
 def _text(name: str, value: object) -> str:
     if isinstance(value, bool) and isinstance(key := find_key(name), Honoured):
         return key.kind.show(value)  # Some keys want yes or no.
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if not isinstance(value, str | int | float):
+        cause = f"takes text, a number, a boolean or a path, not {type(value).__name__}"
+        raise Entry(name, "", _SOURCE).error(cause)
     return str(value)
