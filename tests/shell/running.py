@@ -22,9 +22,8 @@ GREETING = re.compile(
 def cli(hosts, *words, script="", **environ):
     """Returns the output without the greeting and the session's events, the errors, and the status."""
     command = [*COMMAND, "-server", hosts, *map(str, words)]
-    done = subprocess.run(
-        command, input=script.encode(), capture_output=True, env=ENVIRON | environ, timeout=60
-    )
+    typed = script.encode(errors="surrogateescape")
+    done = subprocess.run(command, input=typed, capture_output=True, env=ENVIRON | environ, timeout=60)
     return GREETING.sub("", done.stdout.decode()), done.stderr.decode(), done.returncode
 
 
@@ -50,7 +49,7 @@ class Terminal:
         print(self.received)
 
     def type(self, keys):
-        os.write(self._master, keys.encode())
+        os.write(self._master, keys.encode(errors="surrogateescape"))
 
     def expect(self, text):
         """Wait for `text` to come after what was last expected."""

@@ -12,9 +12,46 @@ from zkpy.version import FULL_VERSION
 
 
 def test_a_script_may_have_a_bom_crlf_and_blank_lines(hosts):
-    script = "\ufeffcreate /a größe \r\n  \r\n\r\nget /a\r\nversion"
+    script = "\ufeffcreate /a größe \r\n  \r\n\r\n\ufeffget /a\rversion"
     expected = f"größe\nZooKeeper CLI version: {FULL_VERSION}\n"
     assert cli(hosts, script=script, LC_ALL="C") == (expected, "Created /a\n", 0)
+
+
+def test_what_is_not_utf8_is_refused_and_not_stored(hosts, client, tmp_path):
+    latin1 = "größe".encode("latin-1").decode(errors="surrogateescape")
+    utf16 = "create /a\n".encode("utf-16").decode(errors="surrogateescape")
+    for _, errors, status in (
+        cli(hosts, "create", "/a", latin1),
+        cli(hosts, script=f"create /a {latin1}\ncreate /b\n"),
+        cli(hosts, script=utf16),
+        cli(f"{hosts}/{latin1}", "ls", "/"),
+    ):
+        assert ("is not UTF-8" in errors, errors.count("\n"), status) == (True, 1, 1)
+    with Terminal(hosts, tmp_path) as terminal:
+        terminal.prompt(0)
+        terminal.type(f"create /a {latin1}\r")
+        terminal.expect("is not UTF-8")
+        terminal.prompt(1)
+    assert client.get_children("/") == []
+
+
+def test_a_connect_string_may_have_stray_commas_but_no_malformed_name(server):
+    assert cli(f", {server.hosts} ,", "sync", "/") == ("Sync is OK\n", "", 0)
+    assert cli("a..b:1", "ls", "/") == ("", "a..b:1 is not host:port[,host:port][/chroot]\n", 1)
+
+
+@pytest.mark.parametrize(
+    ("rest", "errors", "status"),
+    [
+        ("<&-", "", 0),
+        ("create /a >&-", "Created /a\n", 0),
+        ("ls / >/dev/full", "Error: cannot read commands or write output: No space left on device\n", 1),
+    ],
+)
+def test_a_closed_or_full_stream_causes_no_traceback(hosts, rest, errors, status):
+    command = ["sh", "-c", f'"$@" {rest}', "sh", *COMMAND, "-server", hosts]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.stderr, done.returncode) == (errors, status)
 
 
 @pytest.mark.parametrize("words", [["-sever", "a:1", "ls", "/"], ["-client-configuration"]])

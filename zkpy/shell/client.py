@@ -70,14 +70,17 @@ class Client(KazooClient):
     ) -> None:
         """Raises ValueError for a bad connect string."""
         security = security or Security()
+        servers, slash, chroot = hosts.partition("/")
         super().__init__(
-            hosts,
+            ",".join(filter(None, map(str.strip, servers.split(",")))) + slash + chroot,  # as Java reads it
             timeout_ms / 1000,
             handler=Handler(security),
             read_only=read_only,
             connection_retry={"max_tries": -1, "max_delay": 1},
             logger=_logger,
         )
+        for host, _ in self.hosts:
+            host.encode("idna")  # Or the look-up would raise this on the connection's thread.
         self.chroot: str = self.chroot.rstrip("/")
         self._connection = Connection(self, security)
         self.watches = Watches()

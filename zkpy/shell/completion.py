@@ -8,7 +8,7 @@ from prompt_toolkit.document import Document
 
 from zkpy.shell import requests
 from zkpy.shell.shell import COMMANDS, USAGES, Shell
-from zkpy.shell.syntax import split
+from zkpy.shell.syntax import is_text, split
 from zkpy.wire.paths import is_valid
 
 _OFFERS_MAX = 1000
@@ -21,6 +21,8 @@ class ShellCompleter(Completer):
         self._shell = shell
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterable[Completion]:
+        if not is_text(document.text):
+            return ()
         match = _LINE.match(document.text_before_cursor)
         finished, quote, word = match.groups() if match else ("", "", "")
         words = split(finished)

@@ -9,7 +9,7 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 
 from zkpy.shell.output import Output
 from zkpy.shell.shell import USAGES
-from zkpy.shell.syntax import split
+from zkpy.shell.syntax import is_text, split
 
 # People write a password into an ACL too, as in auth:ann:password:cdrwa.
 _SECRET = re.compile(r"addauth|(auth|digest):[^:]", re.IGNORECASE)
@@ -19,7 +19,7 @@ class _DiscreetHistory(FileHistory):
     def store_string(self, string: str) -> None:
         for line in string.splitlines():
             # An unknown command may be a mistyped addauth, or a password alone.
-            if not _SECRET.search(line) and next(iter(split(line)), "") in USAGES:
+            if is_text(line) and not _SECRET.search(line) and next(iter(split(line)), "") in USAGES:
                 with suppress(OSError):  # A full disk is no reason to refuse the command.
                     super().store_string(line)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TextIO
 
 from zkpy.config.entry import ConfigError
-from zkpy.shell.errors import EXIT_BAD_CONFIG, EXIT_INTERRUPTED, CommandError, FatalError
+from zkpy.shell.errors import EXIT_BAD_CONFIG, EXIT_FAILED, EXIT_INTERRUPTED, CommandError, FatalError
 from zkpy.shell.output import Output
 from zkpy.shell.security import read_security
 from zkpy.shell.shell import Settings, Shell
@@ -18,7 +18,7 @@ _SWITCHES = ("-r", "-waitforconnection")
 
 
 def main(arguments: Iterable[str], environ: Mapping[str, str]) -> int:
-    out, err = Output(_as_utf8(sys.stdout, "utf-8")), Output(_as_utf8(sys.stderr, "utf-8"))
+    out, err = Output(_as_utf8(sys.stdout, "replace")), Output(_as_utf8(sys.stderr, "replace"))
     shell = None
     try:
         flags, words = _read_flags(arguments)
@@ -34,6 +34,12 @@ def main(arguments: Iterable[str], environ: Mapping[str, str]) -> int:
         return error.status
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        raise  # click ends quietly.
+    except OSError as error:
+        err.line(f"Error: cannot read commands or write output: {error.strerror}")
+        sys.stdout = None  # Or Python would try again at exit, and change the status.
+        return EXIT_FAILED
     finally:
         if shell:
             shell.leave()
@@ -45,15 +51,17 @@ def _run(shell: Shell, words: list[str]) -> None:
         shell.run(words)
         return
     shell.out.line("Welcome to ZooKeeper!")
-    if shell.out.is_terminal and sys.stdin.isatty():
+    stdin = _as_utf8(sys.stdin, "surrogateescape")
+    if shell.out.is_terminal and stdin.isatty():
         from zkpy.shell.terminal import converse
 
         converse(shell)
         return
     shell.out.line("JLine support is disabled")
     shell.connect()
-    for line in _as_utf8(sys.stdin, "utf-8-sig"):
-        shell.run_line(line.rstrip("\r\n"))
+    for line in stdin:
+        # Files that were joined with cat have a byte order mark each.
+        shell.run_line(line.removeprefix("\ufeff").removesuffix("\n"))
         if shell.has_quit:
             break
 
@@ -74,7 +82,7 @@ def _read_flags(arguments: Iterable[str]) -> tuple[dict[str, str], list[str]]:
             known = ", ".join(_VALUE_FLAGS + _SWITCHES)
             raise FatalError(f"Error: {word.partition('=')[0]} is not one of {known}", EXIT_BAD_CONFIG)
         else:
-            return flags, [os.fsencode(each).decode(errors="replace") for each in (word, *rest)]
+            return flags, [os.fsencode(each).decode(errors="surrogateescape") for each in (word, *rest)]
     return flags, []
 
 
@@ -89,8 +97,8 @@ def _settings(flags: dict[str, str], environ: Mapping[str, str]) -> Settings:
     return Settings(timeout_ms, "-r" in flags, "-waitforconnection" in flags, security)
 
 
-def _as_utf8(stream: TextIO, encoding: str) -> TextIO:
-    """Whatever the locale says, as that is what paths and data are stored in."""
+def _as_utf8(stream: TextIO | None, errors: str) -> TextIO:
+    """Whatever the locale says, as that is what paths and data are stored in. None was closed."""
     if isinstance(stream, io.TextIOWrapper):
-        stream.reconfigure(encoding=encoding, errors="replace")
-    return stream
+        stream.reconfigure(encoding="utf-8", errors=errors, newline=None)
+    return stream or io.StringIO()

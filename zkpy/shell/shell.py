@@ -11,7 +11,7 @@ from zkpy.shell.errors import EXIT_UNKNOWN_COMMAND, CommandError, FatalError, Ke
 from zkpy.shell.output import Output
 from zkpy.shell.requests import CONNECTION_LOSS
 from zkpy.shell.security import Security
-from zkpy.shell.syntax import Arguments, check_path, integer, parse, split
+from zkpy.shell.syntax import Arguments, check_path, integer, is_text, parse, split
 from zkpy.wire.codes import AUTH_FAILED
 
 _ZKCLI_COMMANDS = (
@@ -99,6 +99,10 @@ class Shell:
         self.err.lines(f"\t{name} {USAGES[name]}" for name in sorted(USAGES) if name not in hidden)
 
     def _run(self, words: list[str]) -> None:
+        if not all(map(is_text, words)):
+            # zkCli would store U+FFFD in place of the bytes.
+            place = f"Command {len(self.history)}" if self.history else "The command"
+            raise FatalError(f"{place} is not UTF-8. Save scripts as UTF-8, and give binary data to set -b.")
         name, *rest = words or [""]
         if name not in USAGES:
             self.show_usage()
@@ -151,6 +155,8 @@ class Shell:
         self.run(words)
 
     def _new_client(self, hosts: str) -> Client:
+        if not is_text(hosts):
+            raise FatalError(f"{hosts} is not UTF-8")
         _, slash, chroot = hosts.partition("/")
         check_path(slash + chroot or "/", FatalError)
         timeout_ms, read_only, _, security = self._settings
@@ -163,10 +169,11 @@ class Shell:
         if self.prints_events:
             state, kind, path, zxid = event
             text = f"WatchedEvent state:{state} type:{kind} path:{path or 'null'} zxid: {zxid}"
-            with suppress(BrokenPipeError):  # The main thread will meet it too.
+            with suppress(OSError):  # The main thread will meet it too.
                 self.out.line(f"\nWATCHER::\n\n{text}")
         self._heard.set()
 
     def _on_trouble(self, cause: str) -> None:
-        self.err.line(f"warning: {cause}")
+        with suppress(OSError):
+            self.err.line(f"warning: {cause}")
         self._heard.set()

@@ -12,6 +12,7 @@ PERMS = {"c": 4, "d": 8, "r": 1, "w": 2, "a": 16}  # in the order in which they 
 
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^"'\s]\S*)""", re.ASCII)
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _JAVA_PARSER = "org.apache.commons.cli."
 
 
@@ -23,6 +24,11 @@ class Arguments(NamedTuple):
 def split(line: str) -> list[str]:
     """Quotes group only at a word's start, and there are no escapes."""
     return [match[match.lastindex or 0] for match in _WORD.finditer(line)]
+
+
+def is_text(typed: str) -> bool:
+    """Bytes that are not UTF-8 arrive as lone surrogates, from arguments, stdin and the terminal alike."""
+    return not _SURROGATE.search(typed)
 
 
 def parse(words: list[str], spec: str, exclusive: bool = False) -> Arguments:
