@@ -7,7 +7,8 @@ from pathlib import Path
 from tests.testing.tools import run_python, write_script
 from zkpy.testing.settings import THROWAWAY_DEFAULTS
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs" / "testing.md").read_text()
 
 
 def test_the_package_and_the_plugin_import_nothing_else(tmp_path):
@@ -29,6 +30,21 @@ def test_the_package_and_the_plugin_import_nothing_else(tmp_path):
 def test_pytest_may_start_after_the_import(tmp_path):
     write_script(tmp_path, "def test_it(zookeeper): assert zookeeper.running", "test_it.py")
     run_python(tmp_path, "-c", "import zkpy, pytest; exit(pytest.main(['-Werror', '-pno:hypothesispytest']))")
+
+
+def test_servers_start_and_expire_sessions_under_a_frozen_clock(tmp_path):
+    script = """
+        import time
+        import pytest, zkpy
+        from tests.harness.client import Client, Closed
+
+        time.monotonic = time.time = lambda: 1577836800.0  # As freezegun does.
+        with zkpy.Ensemble(settings={"tickTime": 100}) as ensemble:
+            with Client(ensemble.leader.address, timeout_ms=200) as silent:
+                with pytest.raises(Closed):
+                    silent.receive()
+    """
+    run_python(tmp_path, write_script(tmp_path, script), env=os.environ | {"PYTHONPATH": str(ROOT)})
 
 
 def test_nothing_is_left_behind_or_printed(tmp_path):

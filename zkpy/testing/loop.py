@@ -12,6 +12,8 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from zkpy.testing.pauses import system_time_s
+
 _TURNS_TO_ACCEPT = 3  # From `accept` to the protocol's `connection_made`.
 
 
@@ -38,6 +40,9 @@ class Loop(asyncio.SelectorEventLoop):
         self._is_cut_off = is_cut_off
         self._listeners: list[asyncio.Server] = []
         self._dialled: WeakKeyDictionary[asyncio.Transport, int] = WeakKeyDictionary()
+
+    def time(self) -> float:
+        return system_time_s()
 
     async def create_server(self, *arguments: Any, **options: Any) -> asyncio.Server:
         self._listeners.append(listener := await super().create_server(*arguments, **options))

@@ -8,6 +8,11 @@ from types import FrameType
 _PAUSE_S = 1.0
 
 
+def system_time_s() -> float:
+    """Not `time.monotonic`, which the caller's test may have frozen, as freezegun does."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
 class RunningTime:
     """A monotonic clock that leaves out the time in which the whole process was held.
 
@@ -17,11 +22,11 @@ class RunningTime:
     def __init__(self, step_max_s: float = math.inf) -> None:
         self.step_max_s = step_max_s
         self.was_paused = False  # For the reader to reset.
-        self._reading_s = (time.monotonic(),) * 2  # The system's and ours, replaced in one step.
+        self._reading_s = (system_time_s(),) * 2  # The system's and ours, replaced in one step.
 
     def now_s(self) -> float:
         system_s, own_s = self._reading_s
-        gap_s = time.monotonic() - system_s
+        gap_s = system_time_s() - system_s
         if gap_s > self.step_max_s + _PAUSE_S:
             self.was_paused = True
         self._reading_s = reading_s = system_s + gap_s, own_s + min(gap_s, self.step_max_s)
