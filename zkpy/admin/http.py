@@ -13,7 +13,8 @@ from zkpy.admin.commands import BY_NAME, COMMANDS, is_whitelisted
 from zkpy.admin.guard import Caller, access_of, judge
 from zkpy.admin.json_text import json_pieces
 from zkpy.admin.responses import JSON, json_response, stream_json
-from zkpy.admin.routes import METRICS, ROUTES, Route
+from zkpy.admin.route import Route
+from zkpy.admin.routes import METRICS, ROUTES
 from zkpy.admin.view import NOT_SERVING, ServerView
 
 log = logging.getLogger(__name__)

@@ -1,25 +1,13 @@
 """The admin port's pages besides the command table's. To add one, add a row to ROUTES."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from importlib import import_module
-from typing import NamedTuple
 
 from aiohttp import web
 
 from zkpy.admin.call import Access, Call
-
-Handler = Callable[[web.Request, Call], Awaitable[web.StreamResponse]]
-
-
-class Route(NamedTuple):
-    """Unless it is a GET, pages of other sites cannot call it."""
-
-    method: str
-    path: str  # An aiohttp pattern. With no leading slash it is a command, under admin.commandURL.
-    access: Access
-    handler: Handler
-    needs_data: bool = True  # It gets 503 while another thread is still filling the replica.
+from zkpy.admin.inspector import web as inspector
+from zkpy.admin.route import Route
 
 
 async def livez(request: web.Request, call: Call) -> web.Response:
@@ -44,4 +32,5 @@ ROUTES = (
     Route("GET", "/livez", Access.OPEN, livez, needs_data=False),
     Route("GET", "/readyz", Access.OPEN, readyz, needs_data=False),
     METRICS,
+    *inspector.ROUTES,
 )

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sized
 from dataclasses import dataclass, field
 
 from zkpy.admin.lookout import Lookout
+from zkpy.admin.peers import Peers
+from zkpy.admin.timeline import Timeline
 from zkpy.config.membership import Member
 from zkpy.config.model import Config
 from zkpy.replica.replica import Replica
@@ -41,6 +43,8 @@ class ServerView:
     fsync_ms: Summary = field(default_factory=Summary)
     load_ms: Summary = field(default_factory=Summary)
     lookout: Lookout = field(default_factory=Lookout)
+    timeline: Timeline = field(default_factory=Timeline)
+    peers: Peers | None = None
     # Each long answer holds a capture of what it lists, so only a few are made at a time.
     listings: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_LISTINGS_AT_ONCE))
     _other_descriptors: int = 0
@@ -49,6 +53,8 @@ class ServerView:
         self.fold()
         replica = self.replica
         self.lookout.tick(replica.state, self.config.max_frame_bytes, replica.clock.monotonic_s())
+        if replica.peer.role.serving:
+            self.timeline.note(replica.state.zxid, replica.clock.wall_ms())
 
     def fold(self) -> None:
         self.replica.stats.fold()

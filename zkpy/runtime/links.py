@@ -17,6 +17,7 @@ from zkpy.errors import MalformedError, decoder
 from zkpy.runtime import unlisted
 from zkpy.runtime.dialler import Dialler
 from zkpy.runtime.failures import EXIT_BAD_CONFIG, StartError
+from zkpy.runtime.inquiries import Answer, Inquiries, Inquiry, Question
 from zkpy.runtime.link import Link
 from zkpy.runtime.peer_logins import PeerLogins
 from zkpy.runtime.peer_ports import PeerPorts
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-decode_message: Callable[[bytes], Message] = decoder(Message)
+decode_message: Callable[[bytes], Message | Inquiry] = decoder(Message | Question | Answer)
 
 _MESSAGE_BYTES_MAX = 64 << 20  # Besides several of the largest client frames.
 
@@ -45,10 +46,12 @@ class Links:
         self.logins = PeerLogins(peer, PeerCredentials())
         self.dialler = Dialler(self, peer)
         self.reception = Reception(self, peer)
+        self.inquiries = Inquiries(self)
         self._ports = PeerPorts(lambda: self.sockets.accept(self.reception.on_accepted))
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def listen(self) -> None:
+        self.inquiries.serve(self._server.view)
         try:
             credentials = load_peer_credentials(self._server.config, [])
         except ConfigError as error:
@@ -138,7 +141,9 @@ class Links:
         except MalformedError as error:
             self._on_link_end(link, f"it sent a message that cannot be decoded: {error}")
             return
-        if not link.unlisted:
+        if isinstance(message, Inquiry):
+            self.inquiries.receive(link, message)
+        elif not link.unlisted:
             self._server.step(self._peer.receive, link.server_id, message)
         elif not self._drop_if_listed(link) and (kept := unlisted.without_a_say(self._peer, message)):
             self._server.step(self._peer.receive, link.server_id, kept)
