@@ -74,7 +74,10 @@ class Ledger:
         self.closed = {}
         self.holders = {}  # The client that was granted each session.
         self.calls = {}  # By the value that they write, which no other write shares.
+        self.offers = {}  # The trees that restores have begun to upload, by their chunks.
+        self.restores = []  # Their zxids.
         self.disk_was_full = False
+        self._uploaded = []
         self._timeline = timeline
         self._servers = servers
         self._tree = self.trees[0]
@@ -212,6 +215,13 @@ class Ledger:
             self.sessions.setdefault(session_id, zxid)
             self.coverage["local sessions upgraded"] += session_id in self.local_sessions
             self.local_sessions.discard(session_id)
+        if type(txn) is txns.ChunkUploaded:
+            self._uploaded.append(txn.chunk)
+        elif type(txn) is txns.UploadDropped:
+            self.coverage["uploads dropped"] += 1
+            self._uploaded = []
+        elif type(txn) is txns.Restored:
+            self._record_restore(zxid)
         op = _op_of(txn)
         if op is None:
             return
@@ -227,10 +237,20 @@ class Ledger:
         if type(txn) is txns.SessionClosed:
             del self.sessions[session_id]
             self.closed[session_id] = zxid
-            if txn.expired:
+            if txn.expired and not txn.by_operator:
                 self.coverage["expiries"] += 1
                 if holder := self.holders.get(session_id):
                     holder.check_expiry(self._timeline.now_s)
+
+    def _record_restore(self, zxid):
+        offer, self._uploaded = self.offers.get(tuple(self._uploaded)), []
+        if offer is None:
+            raise Violation("a restore is whole", f"{zxid:#x} swaps in what nobody has uploaded")
+        self.coverage["restores"] += 1
+        self._tree = offer
+        self.restores.append(zxid)
+        self.closed |= dict.fromkeys(self.sessions, zxid)
+        self.sessions = {}
 
     def check_state(self, server, state):
         """The real tree and sessions must be the model's, as of the same zxid."""

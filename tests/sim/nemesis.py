@@ -7,6 +7,7 @@ only below an offset that is recorded as synced, since damage beyond it cannot b
 import logging
 
 from tests.sim.network import CHANNELS, both_ways, one_way
+from tests.sim.restores import Restore, backup_of
 from tests.sim.server import BULK, LANES, LOG
 from zkpy.zab import messages
 
@@ -42,7 +43,7 @@ class Nemesis:
             *(self.damage, self.damage, self.wipe, self.corrupt),
             *(self.slow_disk, self.hang_disk, self.fill_disk, self.fail_sync),
             *(self.split, self.cut_link, self.cut_one_way, self.cut_channel, self.reset_link, self.delay),
-            *(self.strand_client, self.lose_client),
+            *(self.strand_client, self.lose_client, self.restore),
         ]
         # A few kinds for each run, since a pair of faults meets more often among few than among all.
         self._faults = random.sample(faults, random.choice((3, 5, 8, len(faults))))
@@ -125,6 +126,12 @@ class Nemesis:
         hurt = {server.id, *(other.id for other in cluster.others() if not other.whole)}
         # A server that lags, or whose file is stale, may go by any membership that there has been.
         return not any(membership.is_quorum(hurt) for membership in cluster.ledger.proposed)
+
+    def restore(self, server):
+        if not (server.answers and server.serving) or any(other.suspect for other in self._cluster.others()):
+            return False
+        Restore(server, backup_of(server))
+        self._timeline.after(self._timeline.spread(0.001, 0.1), self.strike)
 
     def wipe(self, server):
         if not self._may_lose_data(server):

@@ -9,7 +9,7 @@ from tests.sim import model
 from tests.sim.cluster import SMALL_BOUNDS
 from tests.sim.network import both_ways, one_way
 from tests.sim.stories import at_every_step, begin_create, ensemble, log_alone, write_until
-from zkpy.zab.messages import CONTROL, DATA
+from zkpy.zab.messages import CONTROL, DATA, Phase
 from zkpy.zab.records import COUNTER_MASK
 
 _CUTS = {
@@ -162,4 +162,34 @@ def test_a_leader_that_reaches_too_few_disks_with_space_lets_another_try():
     client = cluster.client(leader)
     write_until(client, lambda: full.peer.full)
     cluster.check_progress(others)
+    cluster.verify()
+
+
+def test_a_candidate_whose_voter_has_left_asks_the_next_to_come_at_once():
+    cluster, first, *_ = ensemble()
+    first.stop()
+    second = cluster.run_until_leader(cluster.others(first))
+    (survivor,) = cluster.others(first, second)
+    cluster.run_until(lambda: survivor.serving and not first.process)
+    second.stop()
+    cluster.run_until(lambda: survivor.peer.role.phase is Phase.ELECTING)
+    second.kill()  # Before it has voted.
+    first.start()
+    cluster.run_until(lambda: first.id in survivor.peer.statuses)
+
+    cluster.run_until_leader([survivor], within_s=0.1)
+    cluster.verify()
+
+
+def test_those_who_backed_a_candidate_are_free_once_it_has_given_up():
+    cluster, leader, candidate, backer, leaver, latecomer = ensemble(5)
+    latecomer.kill()
+    leader.kill()
+    cluster.run_until(lambda: candidate.peer.role.phase is Phase.ELECTING)
+    leaver.kill()
+    cluster.run_until(lambda: backer.peer.role.phase is Phase.ELECTING)
+    latecomer.start()
+    cluster.run_until(lambda: latecomer.id in candidate.peer.statuses)
+
+    cluster.run_until_leader(within_s=0.1)
     cluster.verify()

@@ -27,9 +27,11 @@ _RARE_PATHS = (
     "repairs",
     "requests held for a slow reader",
     "resends",
+    "restores",
     "snapshots installed",
     "stops on a disk error",
     "truncations",
+    "uploads dropped",
     "writes refused for space",
     "writes refused in read-only mode",
 )

@@ -15,9 +15,12 @@ from zkpy.apache.layout import (
     FOLDER,
     OWN_FOLDER,
     MigrationError,
+    give,
     holds_data,
+    is_running,
     kept_name,
     parents_of,
+    refuse_half_restored,
     unused_name,
     write_file,
 )
@@ -55,7 +58,7 @@ def export(disk: Disk, config: Config, out_dir: str) -> Exported:
     if os.path.isfile(target) or disk.names(target):
         raise MigrationError(f"{target}: exists, and ZooKeeper would mix what it holds with the export")
     state, accepted_epoch = _read(disk, config)
-    was_running = _is_running(disk, config)
+    was_running = is_running(disk, config)
     _stage(disk, disk.make_folder(out_dir), state, accepted_epoch)
     disk.rename(f"{out_dir}/{_STAGE}", target)
     disk.sync_folder(out_dir)
@@ -92,13 +95,14 @@ def export_in_place(disk: Disk, config: Config) -> Exported | None:
             disk.make_folder(f"{parents[-1]}/{_STAGE}")
         aside = unused_name(parents, f"{OWN_FOLDER}.exported-{state.zxid:x}")
         for parent in parents:
-            _give(f"{parent}/{source}", like=f"{parent}/{OWN_FOLDER}")
+            give(f"{parent}/{source}", like=f"{parent}/{OWN_FOLDER}")
         write_file(disk, marker, [f"{source}\n{aside}\n".encode()])
         _finish(disk, parents, marker)
     return _summary(state)
 
 
 def _read(disk: Disk, config: Config) -> tuple[State, int]:
+    refuse_half_restored(config)
     with Onlooker(disk, config.data_dir, config.data_log_dir) as onlooker:
         promise, zxid = onlooker.manifest.promise, onlooker.last_zxid
         # ZooKeeper would count its vote, though it may lack writes that it has acknowledged.
@@ -111,14 +115,6 @@ def _read(disk: Disk, config: Config) -> tuple[State, int]:
     return state, max(promise.accepted_epoch, epoch_of(zxid))
 
 
-def _is_running(disk: Disk, config: Config) -> bool:
-    try:
-        disk.lock(f"{config.data_dir}/{OWN_FOLDER}").close()
-    except BlockingIOError:
-        return True
-    return False
-
-
 def _stage(disk: Disk, parent: str, state: State, accepted_epoch: int) -> None:
     stage = disk.make_folder(f"{parent}/{_STAGE}")
     for name in disk.names(stage):
@@ -126,14 +122,6 @@ def _stage(disk: Disk, parent: str, state: State, accepted_epoch: int) -> None:
     write_file(disk, f"{stage}/snapshot.{state.zxid:x}", dump(state))
     write_file(disk, f"{stage}/{CURRENT_EPOCH}", [b"%d" % epoch_of(state.zxid)])
     write_file(disk, f"{stage}/{ACCEPTED_EPOCH}", [b"%d" % accepted_epoch])
-
-
-def _give(folder: str, like: str) -> None:
-    """Files are for their owner alone, so root must not keep them from the server's user."""
-    if os.geteuid() == 0:
-        status = os.stat(like)
-        for name in [".", *os.listdir(folder)]:
-            os.chown(f"{folder}/{name}", status.st_uid, status.st_gid, follow_symlinks=False)
 
 
 def _finish(disk: Disk, parents: list[str], marker: str) -> None:

@@ -20,6 +20,7 @@ from zkpy.apache.layout import (
     holds_data,
     kept_name,
     parents_of,
+    refuse_half_restored,
     unused_name,
     write_file,
 )
@@ -45,6 +46,7 @@ Delete that folder once you no longer want it. Leave this file.
 
 def take_over(disk: Disk, config: Config, storage: Storage) -> None:
     """Call once `storage` is locked. Raises MigrationError, StorageError or OSError."""
+    refuse_half_restored(config)
     parents = parents_of(config)
     folders = [f"{parent}/{FOLDER}" for parent in parents]
     if os.path.lexists(marker := f"{config.data_dir}/{EXPORTING}"):

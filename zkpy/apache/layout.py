@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from itertools import count
 from typing import Final
@@ -16,6 +16,8 @@ CURRENT_EPOCH: Final = "currentEpoch"
 ACCEPTED_EPOCH: Final = "acceptedEpoch"
 # While this is in dataDir, the way back has begun and must be finished.
 EXPORTING: Final = "version-2.exporting"
+# And while this is, a restore or a rebuild.
+RESTORING: Final = "zkpy.restoring"
 
 
 class MigrationError(Exception):
@@ -48,14 +50,49 @@ def unused_name(parents: list[str], name: str) -> str:
     return next(name for name in names if not any(os.path.lexists(f"{parent}/{name}") for parent in parents))
 
 
-def write_file(disk: Disk, path: str, chunks: Iterable[bytes]) -> None:
-    """The file appears whole or not at all, and is durable on return."""
+def write_file(
+    disk: Disk,
+    path: str,
+    chunks: Iterable[bytes],
+    temporary: str | None = None,
+    verify: Callable[[str], None] | None = None,
+) -> int:
+    """The file appears whole or not at all, and is durable on return. Returns its size."""
     folder = os.path.dirname(path)
-    temporary, offset = f"{folder}/temporary.{FOLDER}", 0
-    with closing(disk.open(temporary, Mode.CREATE)) as file:
-        for chunk in chunks:
-            file.write(offset, chunk)
-            offset += len(chunk)
-        file.sync()
-    disk.rename(temporary, path)
+    temporary, offset = temporary or f"{folder}/temporary.{FOLDER}", 0
+    try:
+        with closing(disk.open(temporary, Mode.CREATE)) as file:
+            for chunk in chunks:
+                file.write(offset, chunk)
+                offset += len(chunk)
+            file.sync()
+            file.drop_cache()
+        if verify:
+            verify(temporary)
+        disk.rename(temporary, path)
+    except (Exception, KeyboardInterrupt):
+        disk.remove(temporary)
+        raise
     disk.sync_folder(folder)
+    return offset
+
+
+def refuse_half_restored(config: Config) -> None:
+    if os.path.lexists(marker := f"{config.data_dir}/{RESTORING}"):
+        raise MigrationError(f"{marker}: `zkpy restore` or `zkpy rebuild` was cut short; run it again")
+
+
+def is_running(disk: Disk, config: Config) -> bool:
+    try:
+        disk.lock(f"{config.data_dir}/{OWN_FOLDER}").close()
+    except BlockingIOError:
+        return True
+    return False
+
+
+def give(folder: str, like: str) -> None:
+    """Files are for their owner alone, so root must not keep them from the server's user."""
+    if os.geteuid() == 0:
+        status = os.stat(like)
+        for name in [".", *os.listdir(folder)]:
+            os.chown(f"{folder}/{name}", status.st_uid, status.st_gid, follow_symlinks=False)

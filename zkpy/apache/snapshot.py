@@ -7,14 +7,23 @@ from typing import Final, NamedTuple, Protocol
 
 from zlib_ng.zlib_ng import adler32
 
-from zkpy.apache.tree import DIGEST_VERSION, STORED_STAT, Node, Tree, digest_share, show, stored_stat
+from zkpy.apache.tree import (
+    DIGEST_VERSION,
+    STORED_STAT,
+    Node,
+    StoredStat,
+    Tree,
+    digest_share,
+    show,
+    stored_stat,
+)
 from zkpy.errors import MalformedError
 from zkpy.state.acl import OPEN_ACL, Acl
-from zkpy.state.records import Session, Znode
+from zkpy.state.records import BUILT_IN_PATHS, Session, Znode
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
-from zkpy.wire.jute import LONG, pack_buffer, pack_int, unpack_int
-from zkpy.wire.paths import ROOT, parent_of
+from zkpy.wire.jute import LONG, MarshallingError, pack_buffer, pack_int, unpack_int
+from zkpy.wire.paths import ROOT, is_valid, parent_of
 
 FIELD_BYTES_MAX: Final = 2**30  # Far above any jute.maxbuffer that works.
 
@@ -40,6 +49,29 @@ class Snapshot(NamedTuple):
     digest_zxid: int | None  # The last transaction that had been applied when writing ended.
     digest: int | None
     last_zxid: int | None
+
+    @property
+    def zxid(self) -> int:
+        """The newest that it shows or names."""
+        return max(self.tree.newest_zxid(), self.digest_zxid or 0, self.last_zxid or 0)
+
+    def into_restored(self, rules: Rules) -> State:
+        """Its tree with no sessions or ephemerals. Raises MalformedError if no server could have held it."""
+        tree, zxid = self.tree, self.zxid
+        for path in tree.nodes:
+            if not is_valid(path):
+                raise MalformedError(f"has the invalid path {show(path[:200])}")
+        for path in BUILT_IN_PATHS:
+            if StoredStat.unpack(tree.nodes[path].stat).owner:
+                raise MalformedError(f"has a {show(path)} that is not persistent")
+        for paths in tree.ephemerals().values():
+            for path in paths:
+                tree.delete(path, zxid)
+        tree.timeouts_ms.clear()
+        try:
+            return tree.into_state(rules, zxid)
+        except MarshallingError as error:
+            raise MalformedError(f"has an ACL that cannot be decoded: {error}") from error
 
 
 class _Input:
@@ -147,8 +179,8 @@ def read_state(stream: Stream, rules: Rules) -> State:
 
     Sessions get ZooKeeper's passwords. Raises MalformedError, and whatever the stream raises.
     """
-    tree, digest_zxid, _, last_zxid = read_snapshot(stream)
-    return tree.into_state(rules, max(tree.newest_zxid(), digest_zxid or 0, last_zxid or 0))
+    snapshot = read_snapshot(stream)
+    return snapshot.tree.into_state(rules, snapshot.zxid)
 
 
 def dump(state: State) -> Iterator[bytes]:

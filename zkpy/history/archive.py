@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
-from zkpy.errors import decoder
 from zkpy.replica.replay import outcomes_in
 from zkpy.replica.submissions import Outcome
 from zkpy.state.records import Session
-from zkpy.state.snapshot import _Header, _Sessions, _Znodes
+from zkpy.state.snapshot import _Sessions, _Znodes, decode_chunk
 from zkpy.storage.errors import DamageError
 from zkpy.storage.onlooker import Onlooker
 from zkpy.storage.segment import RECORD_HEAD_BYTES
@@ -21,7 +20,6 @@ T = TypeVar("T")
 Meter = Callable[[str, int, int], None]
 
 _REPORTS = 200  # For each stage.
-_decode_chunk = decoder(_Header | _Sessions | _Znodes)
 
 
 class HistoryError(Exception):
@@ -91,7 +89,7 @@ class Archive:
         """Yields each znode's path, data, Stat, ACL number and kind, and keeps no tree. Fills `sessions`."""
         chunks = self.chunks(snapshot)
         next(chunks, None)  # Zab's own.
-        for chunk in map(_decode_chunk, chunks):
+        for chunk in map(decode_chunk, chunks):
             if isinstance(chunk, _Sessions):
                 sessions += chunk.sessions
             elif isinstance(chunk, _Znodes):

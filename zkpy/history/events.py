@@ -8,7 +8,17 @@ from msgspec import Struct
 from zkpy.history.archive import Archive
 from zkpy.replica.submissions import Outcome
 from zkpy.state.records import EPHEMERAL, PERSISTENT, Session
-from zkpy.state.txns import AclSet, Created, DataSet, Deleted, MultiDone, SessionClosed, SessionOpened, Txn
+from zkpy.state.txns import (
+    AclSet,
+    Created,
+    DataSet,
+    Deleted,
+    MultiDone,
+    Restored,
+    SessionClosed,
+    SessionOpened,
+    Txn,
+)
 from zkpy.wire.paths import ROOT
 from zkpy.wire.stat import Stat, ephemeral_owner
 
@@ -20,6 +30,7 @@ class Action(StrEnum):
     SET = "set"
     SET_ACL = "setAcl"
     DELETE = "delete"
+    RESTORE = "restore"
 
 
 class Cause(StrEnum):
@@ -29,6 +40,7 @@ class Cause(StrEnum):
     EXPIRED = "session expired"
     ENDED = "session ended by an operator"
     REAPED = "reaped"
+    RESTORED = "the whole tree was replaced"
 
 
 class Event(Struct, gc=False):
@@ -88,6 +100,9 @@ class Tracker:
                     self._addresses[txn.session.id] = txn.session.address
                 elif type(txn) is SessionClosed:
                     yield from self._close(zxid, outcome.time_ms, txn)
+                elif type(txn) is Restored:
+                    self._addresses, self._owners, self._ephemerals = {}, {}, {}
+                    yield Event(zxid, outcome.time_ms, 0, None, Cause.RESTORED, Action.RESTORE, path)
 
     def _covers(self, path: bytes) -> bool:
         return path.startswith(self._prefix) or path == self._path

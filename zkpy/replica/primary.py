@@ -4,17 +4,18 @@ import logging
 from collections import deque
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from zkpy.config.membership import Membership
 from zkpy.replica.expiry import Expiry
 from zkpy.replica.origin import DISK_FULL
 from zkpy.replica.reaper import Reaper
 from zkpy.replica.reconfig import judge
+from zkpy.replica.restoring import Uploads
 from zkpy.replica.submissions import Outcome, Settled, Submission, encode, own_submission
 from zkpy.state.prepare import Preparer
-from zkpy.state.txns import SessionOpened, Txn
-from zkpy.state.writes import Caller, ExpireSession, Reap, Reconfig, Write
+from zkpy.state.txns import Restored, SessionOpened, Txn
+from zkpy.state.writes import Caller, ExpireSession, Reap, Reconfig, Restore, Write
 from zkpy.zab.leader import Leader
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _EXPIRIES_PER_TICK = 1000
 _TURN_S = 0.01
+_JUDGED_APART = frozenset({Reconfig, Restore})
 
 
 class Primary:
@@ -36,12 +38,14 @@ class Primary:
         self.expiry = Expiry(replica.state.sessions.values(), now_s)
         self._intake: deque[tuple[int, Submission]] = deque()  # Each with the server that it came from.
         self._links: dict[int, object] = {}  # Replaced whenever a follower joins or is lost.
+        self._uploads = Uploads(replica.state, replica.peer.init_limit_s, now_s)
+        self._swapping = False  # Nothing can be prepared against a tree that is about to be replaced.
         self._refusing = False
         self.pending_syncs = 0  # Servers' syncs, or refused writes, that wait for a round of heartbeats.
 
     @property
     def has_work(self) -> bool:
-        return bool(self._intake) and self._leader.has_room
+        return bool(self._intake) and self._leader.has_room and not self._swapping
 
     def accept(self, server_id: int, submissions: Iterable[Submission]) -> None:
         self._intake += [(server_id, submission) for submission in submissions]
@@ -54,11 +58,17 @@ class Primary:
     def on_applied(self) -> None:
         self._preparer.trim()
 
+    def on_restored(self) -> None:
+        self._preparer = Preparer(self._replica.state, self._replica.rules)
+        self._swapping = False
+
     def tick(self, now_s: float) -> None:
         replica = self._replica
         self.expiry.report(replica.peer.id, replica.take_touched(), now_s, now_s)
         if not self._leader.has_room:
             return
+        if drop := self._uploads.abandoned(now_s):
+            self._put_first(0, drop)
         for path in self._reaper.take_due(replica.state, now_s, replica.clock.wall_ms()):
             self._put_first(0, Reap(path))
         for session_id in self.expiry.take_expired(now_s, _EXPIRIES_PER_TICK):
@@ -99,8 +109,8 @@ class Primary:
                 txns = self._prepare_sparingly(caller, writes, zxid + 1, time_ms)
             else:
                 txns = self._preparer.prepare(caller, writes, zxid + 1, time_ms)
-            if type(request := writes[0]) is Reconfig:
-                verdict = judge(replica, leader, request, txns[0], zxid + 1)
+            if type(request := writes[0]) in _JUDGED_APART:
+                verdict = self._judge(request, txns[0], zxid + 1)
                 if verdict is None:
                     unlogged[server_id] = submission.serial
                     continue
@@ -108,6 +118,8 @@ class Primary:
                     membership = verdict  # Its zxid is its version, so the batch ends here.
                 else:
                     txns = [verdict]
+                    if type(verdict) is Restored:
+                        self._swapping, room_bytes = True, 0
             elif type(opened := txns[0]) is SessionOpened:
                 self.expiry.open(opened.session, now_s())
             outcomes.append(Outcome(submission.origin, submission.serial, caller.session_id, time_ms, txns))
@@ -123,6 +135,11 @@ class Primary:
             leader.confirm(
                 partial(self._settle, server_id, self._links.get(server_id), Settled(serial, zxid))
             )
+
+    def _judge(self, request: Write, prepared: Txn, zxid: int) -> Membership | Txn | None:
+        if isinstance(request, Restore):
+            return self._uploads.judge(request, self._refusing, self._replica.clock.monotonic_s())
+        return judge(self._replica, self._leader, cast(Reconfig, request), prepared, zxid)
 
     def _prepare_sparingly(self, caller: Caller, writes: list[Write], zxid: int, time_ms: int) -> list[Txn]:
         return [

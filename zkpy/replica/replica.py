@@ -35,9 +35,9 @@ from zkpy.replica.submissions import (
 )
 from zkpy.state import snapshot
 from zkpy.state.tree import EphemeralsDeleted, State
-from zkpy.state.txns import SessionOpened, Txn
+from zkpy.state.txns import SessionClosed, SessionOpened, Txn
 from zkpy.state.watches import Notification
-from zkpy.state.writes import Caller, ExpireSession
+from zkpy.state.writes import Caller, CreateSession, ExpireSession
 from zkpy.zab.follower import Follower
 from zkpy.zab.leader import Leader
 from zkpy.zab.machine import Bounds, Clock
@@ -279,7 +279,7 @@ class Replica:
                 # Not while the log is replayed at a start, which would repeat old lines.
                 if self.audit and self.started and item.session.server_id == self.peer.id:
                     self.audit.ephemerals(item.session.id, item.paths)
-            else:
+            elif isinstance(item, SessionClosed):
                 ending = self.endings.on_closed(item, time_ms)
                 if self.primary is not None:
                     self.primary.expiry.close(item.session_id)
@@ -290,7 +290,25 @@ class Replica:
                 # A connection that closes its own session is closed after the reply.
                 if item.expired and (old := connections.by_session.get(item.session_id)) is not None:
                     connections.close(old)
+            else:
+                self._on_restored()
         self.state.news.clear()
+
+    def _on_restored(self) -> None:
+        if self.started:
+            count, zxid = self.state.znode_count, self.state.zxid
+            log.warning(
+                "A restore has replaced the tree at %#x, with %d znodes; all sessions expire", zxid, count
+            )
+        self.connections.close_sessions("the tree has been restored")
+        self.local_sessions.end_all()
+        # A local session that is on its way to becoming global knows the old tree too.
+        for pending in list(self.origin.pending):
+            if any(type(write) is CreateSession for write in pending.submission.writes):
+                expire = ExpireSession(by_operator=True)
+                self.origin.submit(pending.connection, [expire], pending.submission.cost_bytes)
+        if self.primary is not None:
+            self.primary.on_restored()
 
     def on_membership(self) -> None:
         # Clients see it with the zxid that is its version, which a snapshot has passed already.

@@ -1,10 +1,12 @@
-"""The state as a run of small msgpack chunks: a header, the sessions, then the znodes, parents first.
+"""The state as a run of small msgpack chunks: a header, the sessions, the znodes (parents first), an upload.
 
 The chunks are an on-disk format. Indexes are not stored; they are rebuilt on loading.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Final
 
 import msgspec
@@ -30,6 +32,8 @@ class _Header(msgspec.Struct, array_like=True, tag=0):
     session_count: int
     znode_count: int
     digest: int
+    upload_count: int = 0
+    last_restore: tuple[int, int] = (0, 0)
 
 
 class _Sessions(msgspec.Struct, array_like=True, tag=1):
@@ -42,12 +46,26 @@ class _Znodes(msgspec.Struct, array_like=True, tag=2):
     rows: list[_Row]
 
 
+class _Uploaded(msgspec.Struct, array_like=True, tag=3):
+    upload_id: int
+    chunk: bytes
+
+
+Chunk = _Header | _Sessions | _Znodes | _Uploaded
+decode_chunk: Final[Callable[[bytes], Chunk]] = decoder(Chunk)
+
+
 def dump(state: State) -> Iterator[bytes]:
     """The state as it is at this call, however it changes while the chunks are taken."""
-    header = _Header(state.zxid, len(state.sessions), len(state.znodes), state.digest)
+    uploaded = [_Uploaded(state.upload.id, chunk) for chunk in state.upload.chunks] if state.upload else []
+    header = _Header(
+        state.zxid, len(state.sessions), len(state.znodes), state.digest, len(uploaded), state.last_restore
+    )
     # Two lists are quicker to make than a copy of the dict, and smaller.
     znodes = zip(list(state.znodes), list(state.znodes.values()), strict=True)
-    return map(msgspec.msgpack.encode, _chunks(header, list(state.sessions.values()), znodes))
+    return map(
+        msgspec.msgpack.encode, chain(_chunks(header, list(state.sessions.values()), znodes), uploaded)
+    )
 
 
 def _chunks(
@@ -77,13 +95,12 @@ class Loader:
 
     def __init__(self, rules: Rules) -> None:
         self._state = State(rules, built_in=False)
-        self._decode = decoder(_Header | _Sessions | _Znodes)
         self._header: _Header | None = None
         self._acls: list[Acl] = []
 
     def feed(self, chunk: bytes) -> None:
         try:
-            match self._decode(chunk):
+            match decode_chunk(chunk):
                 case _Header() as header:
                     self._header = header
                 case _Sessions(sessions):
@@ -94,6 +111,9 @@ class Loader:
                     acls += map(self._state.acls.intern, new_acls)
                     for path, data, stat, number, kind in rows:
                         insert(path, Znode(data, stat, acls[number], kind))
+                case _Uploaded(upload_id, inner):
+                    self._state.upload = self._state.upload or Upload(upload_id, self._state.rules)
+                    self._state.upload.add(inner)
         except (MalformedError, MarshallingError, IndexError, struct.error) as error:
             raise MalformedError(f"a chunk of the snapshot cannot be decoded: {error}") from error
 
@@ -106,11 +126,33 @@ class Loader:
                 f"the snapshot has {len(state.sessions)} sessions and {len(state.znodes)} znodes, "
                 f"but should have {header.session_count} and {header.znode_count}"
             )
+        if header.upload_count != (len(state.upload.chunks) if state.upload else 0):
+            raise MalformedError("the snapshot lacks a part of the restore that was under way")
         if not state.znodes.keys() >= BUILT_IN_PATHS:
             raise MalformedError("the snapshot lacks a built-in znode")
         if state.digest != header.digest:
             raise MalformedError(
                 f"the snapshot's digest is {state.digest:#x}, but should be {header.digest:#x}"
             )
-        state.zxid = header.zxid
+        state.zxid, state.last_restore = header.zxid, header.last_restore
         return state
+
+
+class Upload:
+    """A tree on its way to replace the state's. It is built as its chunks come, so the swap takes no time."""
+
+    def __init__(self, upload_id: int, rules: Rules) -> None:
+        self.id = upload_id
+        self.chunks: list[bytes] = []  # Kept, since a snapshot of the state must carry them.
+        self.loader = Loader(rules)
+
+    def add(self, chunk: bytes) -> None:
+        self.chunks.append(chunk)
+        with suppress(MalformedError):  # Applying cannot fail. What it leaves out keeps it from being whole.
+            self.loader.feed(chunk)
+
+    def is_whole(self) -> bool:
+        try:
+            return not self.loader.finish().sessions
+        except MalformedError:
+            return False

@@ -30,7 +30,8 @@ from zkpy.wire.paths import ROOT, parent_of
 from zkpy.wire.stat import Stat, after_children_deleted, ephemeral_owner
 
 if TYPE_CHECKING:
-    from zkpy.state.txns import SessionClosed, SessionOpened
+    from zkpy.state.snapshot import Upload
+    from zkpy.state.txns import Restored, SessionClosed, SessionOpened
 
 # The paths below /zookeeper/quota sort between these. Comparing is quicker than `startswith`.
 _QUOTA_PATHS_START: Final = QUOTA_PATH + b"/"
@@ -66,11 +67,13 @@ class State:
         "children",
         "ephemeral_count",
         "ephemerals",
+        "last_restore",
         "news",
         "perishable",
         "quotas",
         "rules",
         "sessions",
+        "upload",
         "watches",
         "znodes",
         "zxid",
@@ -83,7 +86,9 @@ class State:
         self.znodes: dict[bytes, Znode] = {}
         self.sessions: dict[int, Session] = {}
         # What applying has caused, in the order that clients must hear it. The caller drains it.
-        self.news: list[Notification | SessionOpened | SessionClosed | EphemeralsDeleted] = []
+        self.news: list[Notification | SessionOpened | SessionClosed | EphemeralsDeleted | Restored] = []
+        self.upload: Upload | None = None
+        self.last_restore = (0, 0)  # Its upload's id, and its zxid.
         self.watches = Watches(rules)
         self.acls = AclTable()
         self.quotas = Quotas()
@@ -185,6 +190,17 @@ class State:
         self.replace_data(CONFIG_PATH, data, stat.pack())
         if data != old.data:
             self._fire(DATA_CHANGED, CONFIG_PATH, old.acl, self.zxid)
+
+    def become(self, other: "State") -> None:
+        """Takes over its znodes and sessions, and fires no watch. The membership on show stays this one's."""
+        config = self.znodes[CONFIG_PATH]
+        for name in set(self.__slots__) - {"news", "rules", "watches", "zxid"}:
+            setattr(self, name, getattr(other, name))
+        shown = Stat.unpack(config.stat)
+        stat = Stat.unpack(self.znodes[CONFIG_PATH].stat)._replace(
+            mzxid=shown.mzxid, version=shown.version, data_length=shown.data_length
+        )
+        self.replace_data(CONFIG_PATH, config.data, stat.pack())
 
     def put_session(self, session: Session) -> None:
         if old := self.sessions.get(session.id):

@@ -8,8 +8,10 @@ from typing import Final
 
 import msgspec
 
+from zkpy.errors import InvariantError
 from zkpy.state.records import Session as Session
 from zkpy.state.records import Znode
+from zkpy.state.snapshot import Upload
 from zkpy.state.tree import State
 from zkpy.wire import codes, frames, opcodes
 from zkpy.wire.frames import MULTI_END, REPLY_HEADER_BYTES, multi_error, pack_multi_header, pack_reply_header
@@ -158,4 +160,33 @@ class SessionClosed(_Txn, tag=9):
         state.news.append(self)
 
 
-Txn = Failed | OpTxn | AclSet | MultiDone | MultiFailed | SessionOpened | SessionClosed
+class ChunkUploaded(_Txn, tag=10):
+    """The next chunk of a snapshot that is to replace the tree."""
+
+    upload_id: int
+    chunk: bytes
+
+    def apply(self, state: State, zxid: int) -> None:
+        state.upload = state.upload or Upload(self.upload_id, state.rules)
+        state.upload.add(self.chunk)
+
+
+class UploadDropped(_Txn, tag=11):
+    def apply(self, state: State, zxid: int) -> None:
+        state.upload = None
+
+
+class Restored(_Txn, tag=12):
+    """The upload replaces the tree, and every session expires."""
+
+    def apply(self, state: State, zxid: int) -> None:
+        if (upload := state.upload) is None:
+            raise InvariantError(f"the restore at {zxid:#x} has no upload")
+        state.news.append(self)
+        state.news += [SessionClosed(session_id, expired=True) for session_id in state.sessions]
+        state.become(upload.loader.finish())
+        state.upload, state.last_restore = None, (upload.id, zxid)
+
+
+_RestoreTxn = ChunkUploaded | UploadDropped | Restored
+Txn = Failed | OpTxn | AclSet | MultiDone | MultiFailed | SessionOpened | SessionClosed | _RestoreTxn

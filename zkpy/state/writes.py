@@ -1,5 +1,6 @@
 """Every write, and the multi that joins several."""
 
+from enum import IntEnum
 from typing import ClassVar, Final
 
 from zkpy.state import acl
@@ -27,6 +28,8 @@ __all__ = [
     "Reap",
     "Reconfig",
     "Refused",
+    "Restore",
+    "RestoreStep",
     "Write",
     "makes_ephemeral",
 ]
@@ -100,8 +103,29 @@ class Reconfig(BaseWrite, tag=14):
         return Checked() if znode and overlay.permits(znode.acl, acl.WRITE) else Failed(codes.NO_AUTH)
 
 
+class RestoreStep(IntEnum):
+    CHUNK = 0
+    SWAP = 1
+    DROP = 2
+
+
+class Restore(BaseWrite, tag=15):
+    """A step in replacing the tree. No client sends it, and the leader judges it apart from the tree."""
+
+    needs_session: ClassVar[bool] = False
+    frees_space: ClassVar[bool] = True  # Its refusal for want of space must be a transaction.
+
+    id: int
+    step: RestoreStep
+    index: int = 0
+    chunk: bytes = b""
+
+    def prepare(self, overlay: Overlay) -> Failed:
+        return Failed(codes.BAD_ARGUMENTS)
+
+
 _SessionWrite = CreateSession | AttachSession | CloseSession | ExpireSession
-Write = Op | SetAcl | Reap | Multi | Refused | Reconfig | _SessionWrite
+Write = Op | SetAcl | Reap | Multi | Refused | Reconfig | Restore | _SessionWrite
 
 
 def makes_ephemeral(write: Write) -> bool:

@@ -30,19 +30,21 @@ def seed(folders: Folders, settings: StorageSettings, state: State, promise: Pro
                 log.begin(manifest, 0, 0, NO_ZXID)
                 manifest = log.manifest
         history = folders.history_after(manifest.history)
-        _write_snapshot(folders, settings, state, folders.snapshot(history, state.zxid))
+        _write_snapshot(folders, settings, state, promise, folders.snapshot(history, state.zxid))
         with closing(Log(folders, settings, manifests)) as log:
             log.begin(replace(manifest, promise=promise), history, 0, state.zxid)
 
 
-def _write_snapshot(folders: Folders, settings: StorageSettings, state: State, path: str) -> None:
+def _write_snapshot(
+    folders: Folders, settings: StorageSettings, state: State, promise: Promise, path: str
+) -> None:
     disk, temporary = folders.disk, folders.temporary(f"{folders.data}/seed")
     try:
         with (
             needing_space(temporary),
             closing(SnapshotWriter(disk, temporary, state.zxid, settings.snapshot_sync_bytes)) as writer,
         ):
-            for chunk in chain([Decree().encode()], dump(state)):
+            for chunk in chain([Decree(promise.ensemble_id).encode()], dump(state)):
                 writer.write(chunk)
             writer.finish()
             disk.rename(temporary, path)

@@ -84,6 +84,14 @@ class Storage:
         )
         seed(self._folders, self._settings, state, promise)
 
+    def found(self, state: State | None, promise: Promise) -> None:
+        """Fills new folders for the ensemble that `promise` names: with its first state, or with none."""
+        if state is None:
+            self.recover(has_peers=True)
+            self.save_promise(promise)
+        else:
+            seed(self._folders, self._settings, state, promise)
+
     def recover(self, has_peers: bool) -> Recovered:
         """If synced data is lost, raises DamageError; or, with peers, returns what is left as DAMAGED."""
         manifests = self._resources.enter_context(closing(ManifestFiles(self._folders)))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from zkpy.zab.lineage import is_unfounded
 from zkpy.zab.messages import Message, Phase, Status, Vote, VoteRequest
 from zkpy.zab.records import NO_ZXID, Standing
 from zkpy.zab.role import Role
@@ -44,6 +45,11 @@ def _has_data(status: Status) -> bool:
     return status.promise.standing is not Standing.EMPTY or bool(status.promise.ensemble_id)
 
 
+def _condition(status: Status) -> str:
+    restored = status.last_zxid != NO_ZXID and is_unfounded(status.promise, status.last_zxid)
+    return "restored" if restored else status.promise.standing.name.lower()
+
+
 class Looking(Role):
     def __init__(self, peer: "QuorumPeer") -> None:
         super().__init__(peer)
@@ -53,6 +59,7 @@ class Looking(Role):
         self._candidate: int | None = None  # Whom this server backs, while electing.
         self._result_by_s = 0.0
         self._votes: dict[int, Status] = {}
+        self._counted_on: dict[int, Status] = {}  # Who was willing when it asked, and is still linked.
         self._logged = ""
 
     def start(self) -> None:
@@ -75,9 +82,11 @@ class Looking(Role):
         statuses = self._voters({**peer.statuses, peer.id: peer.status()})
         absent = sorted(peer.voters - statuses.keys())
         text = f"waiting for servers {absent}" if absent else "every voter is in reach"
-        for standing in (Standing.EMPTY, Standing.DAMAGED):
-            if ids := sorted(i for i, status in statuses.items() if status.promise.standing is standing):
-                text += f"; {standing.name.lower()}, so not counted until every voter is present: {ids}"
+        if ids := sorted(peer.strangers.intersection(absent)):
+            text += f"; turned away, as their data is another ensemble's: {ids}"
+        for word in ("empty", "damaged", "restored"):
+            if ids := sorted(i for i, status in statuses.items() if _condition(status) == word):
+                text += f"; {word}, so not counted until every voter is present: {ids}"
         if rivals := self._rivals({i: s for i, s in statuses.items() if s.phase is Phase.LOOKING}):
             text += f"; servers {sorted(rivals)} may be serving under other lines"
         founded = [status.last_zxid for status in statuses.values() if status.promise.ensemble_id]
@@ -96,7 +105,7 @@ class Looking(Role):
             peer.follow(leader)
             return
         if self._candidate is not None:
-            if self._candidate == peer.id or self._candidate in peer.statuses:
+            if self._may_yet_win(self._candidate):
                 return
             self._withdraw()
         own = peer.status()
@@ -119,7 +128,18 @@ class Looking(Role):
             # Time is looked at once a heartbeat, so a random part shorter than that would part nobody.
             self._campaign_at_s = now_s + peer.heartbeat_s * (ahead + 3 * peer.random.random())
         if not ahead or now_s >= self._campaign_at_s:
+            self._counted_on = willing
             self._campaign()
+
+    def _may_yet_win(self, candidate: int) -> bool:
+        """Servers that link later have not been asked, so waiting for a lost cause would keep them out."""
+        peer = self.peer
+        if candidate != peer.id:
+            return candidate in peer.statuses and peer.statuses[candidate].phase is not Phase.LOOKING
+        gone = self._counted_on.keys() - peer.statuses.keys() - {peer.id}
+        for server_id in gone:
+            del self._counted_on[server_id]
+        return not gone or self._electors(self._counted_on) is not None
 
     def _voters(self, statuses: dict[int, Status]) -> dict[int, Status]:
         voters = self.peer.voters

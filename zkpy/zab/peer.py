@@ -22,6 +22,7 @@ from zkpy.zab.election import Looking
 from zkpy.zab.follower import Follower
 from zkpy.zab.jobs import NO_SPACE, Lane, SavePromise
 from zkpy.zab.leader import Leader
+from zkpy.zab.lineage import Lineage, is_unfounded, remedy, repeats
 from zkpy.zab.log import Log
 from zkpy.zab.machine import Bounds, Clock, Machine, Restorer
 from zkpy.zab.messages import Introduce, Join, Message, Phase, Status
@@ -95,7 +96,7 @@ class QuorumPeer:
         self.retiring = False
 
         self._heard_s: dict[int, float] = {}  # For each link that is up.
-        self._strangers: set[int] = set()
+        self.strangers: set[int] = set()  # Members whose data is another ensemble's.
         self._serving_since_s = math.inf
         self._ticked_s = clock.monotonic_s()
         self._was_late = False
@@ -192,16 +193,23 @@ class QuorumPeer:
     def _on_status(self, sender: int, status: Status) -> None:
         self._heard_s[sender] = self.clock.monotonic_s()
         ours, theirs = self.promise.ensemble_id, status.promise.ensemble_id
+        unfounded = self.role.phase is Phase.LOOKING and is_unfounded(self.promise, self.log.last_zxid)
+        if unfounded and sender in self.voters and repeats(theirs, ours):
+            # Members that were each restored from one file become the ensemble of the last of them.
+            self.save_promise(ensemble_id=(ours := theirs))
+            self.statuses.clear()  # They were judged under the other identity.
+            self.announce()
         if ours and theirs and ours != theirs:
-            if sender not in self._strangers:
-                self._strangers.add(sender)
+            will_yield = repeats(ours, theirs) and is_unfounded(status.promise, status.last_zxid)
+            if sender not in self.strangers and not (will_yield and self.id in status.voters):
+                self.strangers.add(sender)
                 log.error(
-                    "Turning away server %d: its data belongs to ensemble %s, and ours to %s",
-                    *(sender, theirs.hex(), ours.hex()),
+                    "Turning away server %d: its data belongs to ensemble %s, and ours to %s%s",
+                    *(sender, theirs.hex(), ours.hex(), remedy(ours, theirs)),
                 )
             self.statuses.pop(sender, None)
         else:
-            self._strangers.discard(sender)
+            self.strangers.discard(sender)
             self.statuses[sender] = status
             self._compare_membership(sender, status)
         self.role.on_peers_changed()
@@ -327,7 +335,9 @@ class QuorumPeer:
         """The leader in reach whose epoch is the latest, if this server may still follow it."""
         best, epoch = None, self.promise.accepted_epoch
         for server_id, status in self.statuses.items():
-            if status.phase is Phase.LEADING and status.promise.accepted_epoch >= epoch:
+            leads = status.phase is Phase.LEADING and status.promise.accepted_epoch >= epoch
+            # Whoever has a restored tree has its identity too, so a leader with none has other data.
+            if leads and (status.promise.ensemble_id or not Lineage.of(self.promise.ensemble_id)):
                 best, epoch = server_id, status.promise.accepted_epoch
         return best
 

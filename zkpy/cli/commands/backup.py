@@ -1,0 +1,57 @@
+import socket
+from functools import partial
+
+import click
+
+from zkpy.cli.loading import load_quietly
+from zkpy.cli.rescuing import errors_explained
+from zkpy.config.model import Config
+
+
+def _exchange(config: Config, request: bytes, timeout_s: float) -> bytes:
+    from zkpy.cli.probe import Probe
+
+    probe = Probe(config)
+    try:
+        with (
+            socket.create_connection((probe.host, probe.port), timeout_s) as plain,
+            probe.tls.wrap_socket(plain) if probe.tls else plain as connection,
+            connection.makefile("rb") as reply,
+        ):
+            connection.sendall(request)
+            head = reply.read(4)
+            return head + reply.read(min(int.from_bytes(head), 1024))
+    except OSError:
+        return b""
+
+
+@click.command()
+@click.argument("zoo_cfg")
+@click.argument("file")
+@click.option("--unconfirmed", is_flag=True, help="Go on even if this member may lack acknowledged writes.")
+@click.option(
+    "--timeout",
+    "patience_s",
+    type=click.FloatRange(0, 3600),
+    default=10,
+    metavar="SECONDS",
+    help="How long to wait for a quorum. Default: 10.",
+)
+def backup(zoo_cfg: str, file: str, unconfirmed: bool, patience_s: float) -> None:
+    """Write the tree to FILE, and read it back to verify it.
+
+    Run it on a server's machine. The server may be running. FILE is a snapshot in Apache ZooKeeper's format,
+    with every write that was acknowledged before the command began.
+    """
+    from zkpy.rescue.backup import back_up
+    from zkpy.storage.osdisk import OsDisk
+
+    config = load_quietly(zoo_cfg)
+    with errors_explained():
+        done = back_up(OsDisk(), config, file, partial(_exchange, config), patience_s, unconfirmed)
+    click.echo(
+        f"Backed up {done.znode_count} znodes, at zxid {done.zxid:#x}, to {click.format_filename(file)} "
+        f"({done.size_bytes} bytes, verified)."
+    )
+    if done.doubt:
+        click.echo(f"warning: it may lack acknowledged writes: {done.doubt}", err=True)

@@ -1,0 +1,2 @@
+class RescueError(Exception):
+    """The message names the cause and what to do."""
