@@ -26,7 +26,7 @@ export function offerLogin() {
         fill(outcome, notice("bad", answer.error ?? "That is neither the token nor a super user's login."));
       }
     }
-    const input = el("input.grow", { name: "secret", type: "password", placeholder: label, "aria-label": label, required: "" });
+    const input = el("input.grow", { name: "secret", type: "password", placeholder: label, "aria-label": label, required: "", autocomplete: "off" });
     return [howTo(), outcome, form(tryLogin, input, el("button.primary", "Unlock"), button("Cancel", close))];
   });
 }

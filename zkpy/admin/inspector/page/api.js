@@ -2,6 +2,7 @@
 
 const LOGIN = "zkpy-login";
 const PATIENCE_MS = 60_000;
+const REST_MAX_MS = 30_000;
 
 export const hasLogin = () => sessionStorage.getItem(LOGIN) !== null;
 export const forgetLogin = () => sessionStorage.removeItem(LOGIN);
@@ -36,7 +37,8 @@ export async function repeat(signal, restMs, work, restPerWork = 10) {
   while (!signal?.aborted) {
     const began = performance.now();
     await work();
-    await new Promise((then) => setTimeout(then, Math.max(restMs, restPerWork * (performance.now() - began))));
+    const earnedMs = Math.min(REST_MAX_MS, restPerWork * (performance.now() - began));
+    await new Promise((then) => setTimeout(then, Math.max(restMs, earnedMs)));
     if (document.hidden) await new Promise((then) => document.addEventListener("visibilitychange", then, { once: true }));
   }
 }

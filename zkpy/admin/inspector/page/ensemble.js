@@ -59,13 +59,13 @@ function totals(answer) {
 
 function elections(rows) {
   const columns = [
-    ["Time", (row) => time(row.time_ms)],
+    ["Time", (row) => time(row.time_ms), "long"],
     ["Epoch", (row) => row.epoch, "number"],
     ["Winner", (row) => `Server ${row.leader_id}`],
     ["Took", (row) => millis(row.duration_ms), "number"],
     ["Reason", (row) => `Server ${row.told_by}: ${row.reason}`, "wide"],
   ];
-  return card(el("h2", "Recent elections"), rows.length ? table(columns, rows) : empty("None has ended yet."));
+  return card(el("h2", "Recent elections"), rows.length ? table(columns, rows, "table.folding") : empty("None has ended yet."));
 }
 
 export function ensembleView({ samples, signal }) {

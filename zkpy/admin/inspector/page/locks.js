@@ -23,11 +23,11 @@ function lockCard(lock, trusted) {
     return pill(row.mode ? `${verb}: ${row.mode}` : verb, index < held ? "good" : "faint");
   };
   const columns = [
-    ["State", state],
-    ["For", age],
-    ...(trusted ? [["Identifier", (row) => row.identifier || null]] : []),
-    ["Address", (row) => row.address],
-    ["Session", (row) => (row.session ? sessionLink(row.session) : pathLink(row.path, "none: persistent"))],
+    ["State", state, "long"],
+    ["For", age, "long"],
+    ...(trusted ? [["Identifier", (row) => row.identifier && el("span.path", row.identifier), "long"]] : []),
+    ["Address", (row) => row.address, "long"],
+    ["Session", (row) => (row.session ? sessionLink(row.session) : pathLink(row.path, "none: persistent")), "long"],
     ["Server", (row) => row.server_id, "number"],
   ];
   const rows = [...lock.holders, ...lock.queue];
@@ -38,7 +38,7 @@ function lockCard(lock, trusted) {
       el("span.faint", lock.recipe),
       el("span.faint.push", `${counted(lock.holder_count, "holder")}, ${number(lock.queue_length)} waiting`),
     ],
-    table(columns, rows, "table.contenders"),
+    table(columns, rows, "table.contenders.folding"),
     hidden > 0 && el("a", { href: address("locks", { path: lock.path }) }, `${number(hidden)} more`),
   );
 }

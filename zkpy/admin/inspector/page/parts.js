@@ -22,11 +22,12 @@ export const card = (head, ...body) => el("section.card.stack", head && el(".row
 export const facts = (pairs, spec = "dl.facts") =>
   el(spec, pairs.map(([name, value]) => el("div", el("dt", name), el("dd", value ?? NONE))));
 
-/** A column is its heading, a function of the row, and perhaps a class. */
+/** A column is its heading, a function of the row, and perhaps a class. `.folding` suits narrow windows. */
 export function table(columns, rows, spec = "table") {
   const cell = (tag, kind) => (kind ? `${tag}.${kind}` : tag);
   const head = el("tr", columns.map(([name, , kind]) => el(cell("th", kind), { scope: "col" }, name)));
-  const line = (row, index) => el("tr", columns.map(([, value, kind]) => el(cell("td", kind), value(row, index) ?? NONE)));
+  const line = (row, index) =>
+    el("tr", columns.map(([name, value, kind]) => el(cell("td", kind), { "data-label": name }, value(row, index) ?? NONE)));
   return el(".scroll", el(spec, el("thead", head), el("tbody", rows.map(line))));
 }
 

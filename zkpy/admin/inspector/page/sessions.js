@@ -27,9 +27,9 @@ const silences = (answer) =>
 
 function drawSessions(answer, pager) {
   const columns = [
-    ["Session", (row) => sessionLink(row.id)],
-    ["Address", endpoint],
-    ["State", state],
+    ["Session", (row) => sessionLink(row.id), "long"],
+    ["Address", endpoint, "long"],
+    ["State", state, "long"],
     ["Server", (row) => row.server_id, "number"],
     ["Ephemerals", (row) => number(row.ephemerals), "number"],
     ["Watches", (row) => number(row.watches), "number"],
@@ -38,7 +38,7 @@ function drawSessions(answer, pager) {
   ];
   return [
     silences(answer),
-    answer.sessions.length ? table(columns, answer.sessions) : empty("There is none."),
+    answer.sessions.length ? table(columns, answer.sessions, "table.folding") : empty("There is none."),
     el(".row", el("span.faint.grow", counted(answer.total, "session")), pager),
   ];
 }
@@ -46,12 +46,12 @@ function drawSessions(answer, pager) {
 function drawEnded({ ended }, match) {
   const rows = ended.filter((row) => `${row.id} ${row.address}`.includes(match.toLowerCase()));
   const columns = [
-    ["Time", (row) => time(row.time_ms)],
-    ["Session", (row) => el("span.mono", row.id)],
+    ["Time", (row) => time(row.time_ms), "long"],
+    ["Session", (row) => el("span.mono", row.id), "long"],
     ["Address", (row) => row.address],
     ["Why", (row) => pill(...ENDINGS[row.why]), "wide"],
   ];
-  return rows.length ? table(columns, rows) : empty("This server has seen none end.");
+  return rows.length ? table(columns, rows, "table.folding") : empty("This server has seen none end.");
 }
 
 export function sessionsView({ query: { match = "", sort = "rate" }, signal }) {

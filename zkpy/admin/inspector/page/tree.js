@@ -12,8 +12,8 @@ const MATCHES = 500;
 function crumbs(path) {
   const names = path.split("/").filter(Boolean);
   const link = (name, index) => [index > 0 && el("span.faint", "/"), pathLink(`/${names.slice(0, index + 1).join("/")}`, name)];
-  const root = el("a.mono", { href: "#tree" }, "root");
-  return el("nav.row.crumbs.grow", { "aria-label": "Path" }, root, el("span.faint", "/"), names.map(link));
+  const root = el("a.mono.root", { href: "#tree", "aria-label": "Root" }, "/");
+  return el("nav.row.crumbs.grow", { "aria-label": "Path" }, root, names.map(link));
 }
 
 function znodeTable(rows, label) {
