@@ -86,6 +86,7 @@ def test_ways_to_log_in(server, client):
     [
         (["tree", "/nothing"], "there is no znode /nothing"),
         (["tree", "relative"], "not the path of a znode"),
+        (["tree", "/" + "x" * 8000], "too long for HTTP"),
         (["find", ""], "text is empty"),
         (["find", "a/b"], "a name holds no slash"),
         (["sessions", "zz"], "hexadecimal"),

@@ -105,3 +105,14 @@ def test_an_unlisted_observer_is_asked_but_cannot_ask_and_its_local_session_can_
         ask(leader, "end-session", "POST", id=hex_id(client))
         client.read_until_closed()
         assert ask(leader, "sessions")["total"] == 1
+
+
+def test_a_paused_member_lags_by_the_writes_that_it_has_missed(make_cluster):
+    cluster = make_cluster(3, config={"zkpy.silenceLimitMs": 30_000, "syncLimit": 30})
+    leader, paused = cluster.leader(), cluster.followers()[0]
+    with leader.client() as client:
+        wait_for(lambda: members(leader)[paused.id]["lag"] == 0, "no lag")
+        paused.pause()
+        client.pipeline([protocol.set_data("/", b"")] * 7)
+        member = members(leader)[paused.id]
+    assert (member["lag"], member["silent"]) == (7, "it did not answer within 1.5 s")

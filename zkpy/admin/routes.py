@@ -5,6 +5,7 @@ from importlib import import_module
 
 from aiohttp import web
 
+from zkpy.admin import snapshots
 from zkpy.admin.call import Access, Call
 from zkpy.admin.inspector import web as inspector
 from zkpy.admin.route import Route
@@ -32,5 +33,6 @@ ROUTES = (
     Route("GET", "/livez", Access.OPEN, livez, needs_data=False),
     Route("GET", "/readyz", Access.OPEN, readyz, needs_data=False),
     METRICS,
+    *snapshots.ROUTES,
     *inspector.ROUTES,
 )

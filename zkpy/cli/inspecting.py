@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Answer = dict[str, Any]
 
 _PATIENCE_S = 120
+_QUERY_BYTES_MAX = 8000  # aiohttp takes a request line of 8190.
 _FILE = click.Path(exists=True, dir_okay=False)
 
 
@@ -53,6 +54,8 @@ class Inspector(NamedTuple):
         query = urlencode(
             {key: value for key, value in arguments.items() if value is not None}, errors="replace"
         )
+        if len(query) > _QUERY_BYTES_MAX:
+            fail(f"a path or name is too long for HTTP, which takes {_QUERY_BYTES_MAX} bytes once encoded")
         headers = {"Authorization": os.fsencode(self.authorization)} if self.authorization else {}
         try:
             connection = (

@@ -3,6 +3,7 @@
 const LOGIN = "zkpy-login";
 const PATIENCE_MS = 60_000;
 const REST_MAX_MS = 30_000;
+const QUERY_BYTES_MAX = 8000;
 
 export const hasLogin = () => sessionStorage.getItem(LOGIN) !== null;
 export const forgetLogin = () => sessionStorage.removeItem(LOGIN);
@@ -15,10 +16,11 @@ export function keepLogin(secret) {
 }
 
 export async function ask(name, query = {}, { method = "GET", signal, patienceMs = PATIENCE_MS } = {}) {
-  const given = Object.entries(query).filter(([, value]) => value);
+  const given = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  if (given.length > QUERY_BYTES_MAX) throw new Error("A path or name is too long to ask for over HTTP.");
   let response, answer;
   try {
-    response = await fetch(`api/${name}?${new URLSearchParams(given)}`, {
+    response = await fetch(`api/${name}?${given}`, {
       method,
       signal: AbortSignal.any([AbortSignal.timeout(patienceMs), ...(signal ? [signal] : [])]),
       redirect: "error",
