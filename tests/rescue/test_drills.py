@@ -71,7 +71,7 @@ def test_an_old_majority_neither_undoes_a_restore_nor_merges_with_it(make_cluste
 
 
 def test_an_ensemble_is_rebuilt_from_a_survivor_that_had_fallen_behind(make_cluster):
-    cluster = make_cluster(3)
+    cluster = make_cluster(3, config={"reconfigEnabled": "true"})
     with Bystanders(cluster) as clients:
         survivor = cluster.followers()[0]
         others = [server for server in cluster.servers if server is not survivor]

@@ -96,7 +96,9 @@ class Session:
     def on_attached(self, sent_s, contact):
         """Returns the request that restores its watches, if it has any."""
         local = self.read_only or self.id in self._ledger.local_sessions
-        if not (local or self.id in self._ledger.sessions or self._in_doubt):
+        # A restore gives no notice, so it can end a session whose grant is still on its way.
+        restored = self._ledger.closed.get(self.id) in self._ledger.restores
+        if not (local or restored or self.id in self._ledger.sessions or self._in_doubt):
             raise Violation("the holder hears first", f"{self.id:#x} is granted, but is not open")
         self.connected, self.touched_s, self.contact = True, sent_s, contact
         for call in self._in_doubt:

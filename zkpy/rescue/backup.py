@@ -66,7 +66,7 @@ def back_up(
             zxid = onlooker.last_zxid  # Its next start commits all of that.
         elif not confirmed:
             doubt = (
-                f"the server has not reached a quorum within {patience_s:g} s"
+                f"within {patience_s:g} s the server has not shown, on its client port, that it has a quorum"
                 if running
                 else "this member is stopped, and the others may have gone on"
             )
