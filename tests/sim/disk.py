@@ -120,6 +120,11 @@ class SimFile:
         if self._mode is Mode.DURABLE:
             self.sync()
 
+    def append(self, offset, parts, zeros):
+        data = b"".join(parts) + bytes(zeros)
+        assert not any(self._inode.cached[offset + len(data) :][:4096]), "a real append would erase these"
+        self.write(offset, data)
+
     def sync(self):
         self._check()
         disk = self._disk

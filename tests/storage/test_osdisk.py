@@ -5,6 +5,7 @@ import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from random import Random
 
 import pytest
 
@@ -89,3 +90,21 @@ def test_errors_name_the_file(tmp_path):
     (tmp_path / "file").touch()
     with closing(OsDisk().open(f"{tmp_path}/file", Mode.READ)) as file, pytest.raises(OSError, match="/file"):
         file.write(0, b"x")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_appends_leave_the_bytes_that_plain_writes_would(tmp_path, seed):
+    rng, path = Random(seed), tmp_path / "file"
+    model, end = bytearray(200_001), 0
+    path.write_bytes(model)
+    with closing(OsDisk().open(str(path), Mode.DURABLE)) as file:
+        while end < len(model):
+            parts = [rng.randbytes(rng.choice([1, 60, 4096 - end % 4096, 9000])) for _ in range(2)]
+            file.append(end, parts, zeros := rng.choice([0, 0, 5000]))
+            data = b"".join(parts)
+            model[end : end + len(data) + zeros] = data + bytes(zeros)
+            end += len(data)
+            if rng.random() < 0.2:
+                file.write(end - 1, b"!")
+                model[end - 1] = ord("!")
+            assert path.read_bytes() == model

@@ -26,6 +26,9 @@ class File(Closeable, Protocol):
 
     def write(self, offset: int, data: bytes) -> None: ...
 
+    def append(self, offset: int, parts: list[bytes], zeros: int) -> None:
+        """Writes the parts and then that many zeros, where only zeros follow. It may rewrite some."""
+
     def sync(self) -> None: ...
 
     def size(self) -> int: ...

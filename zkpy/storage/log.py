@@ -92,8 +92,8 @@ class Log:
             size += RECORD_HEAD_BYTES + len(batch.payload)
         padding = self._make_room(size) if self._newest.end + size > self._filled else 0
         segment = self._newest
-        data = segment.encode(batches, self.manifest.generation, self._synced, committed)
-        self._file.write(segment.end, data + bytes(padding) if padding else data)
+        parts = segment.encode(batches, self.manifest.generation, self._synced, committed)
+        self._file.append(segment.end, parts, padding)
         segment.end += size
         if self._settings.force_sync:
             self._synced = segment.end

@@ -7,6 +7,7 @@ import shutil
 import sys
 from contextlib import closing, suppress
 
+from zkpy.storage.direct import DirectAppender
 from zkpy.storage.disk import FileInfo, Mode
 from zkpy.storage.settings import MB
 
@@ -39,6 +40,10 @@ class OsFile:
         self._fd = os.open(path, _FLAGS[mode], 0o600)
         self._sync_writes = mode is Mode.DURABLE and not _DSYNC
         self._naming = _Naming(path)
+        self._locked = False
+        self._path = path
+        self._durable = mode is Mode.DURABLE
+        self._direct: DirectAppender | None = None
 
     def read(self, offset: int, size: int) -> bytes:
         with self._naming:
@@ -48,12 +53,25 @@ class OsFile:
         return data
 
     def write(self, offset: int, data: bytes) -> None:
+        self._changing()
         with self._naming:
             done = os.pwrite(self._fd, data, offset)
             while done < len(data):
                 done += os.pwrite(self._fd, memoryview(data)[done:], offset + done)
         if self._sync_writes:
             self.sync()
+
+    def append(self, offset: int, parts: list[bytes], zeros: int) -> None:
+        if self._durable:
+            with self._naming:
+                self._direct = self._direct or DirectAppender(self._path, self._fd)
+                if self._direct.append(offset, parts, zeros):
+                    return
+        self.write(offset, b"".join([*parts, bytes(zeros)]))
+
+    def _changing(self) -> None:
+        if self._direct:
+            self._direct.forget()
 
     def sync(self) -> None:
         with self._naming:
@@ -67,6 +85,7 @@ class OsFile:
             return os.fstat(self._fd).st_size
 
     def allocate(self, offset: int, size: int) -> None:
+        self._changing()
         if hasattr(os, "posix_fallocate"):
             try:
                 with self._naming:
@@ -79,6 +98,7 @@ class OsFile:
             self.write(start, bytes(min(MB, end - start)))
 
     def truncate(self, size: int) -> None:
+        self._changing()
         with self._naming:
             os.ftruncate(self._fd, size)
 
@@ -90,10 +110,15 @@ class OsFile:
     def lock(self) -> None:
         with self._naming:
             fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        self._locked = True
 
     def close(self) -> None:
+        if self._direct:
+            self._direct.close()
         fd, self._fd = self._fd, -1  # The number may be reused at once.
         if fd >= 0:
+            if self._locked:  # A forked child's copy would keep the lock.
+                fcntl.flock(fd, fcntl.LOCK_UN)
             os.close(fd)
 
 

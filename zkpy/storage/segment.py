@@ -64,7 +64,9 @@ class Segment:
     def header(self) -> bytes:
         return pack_header(_KIND, _HEADER.pack(self.store_id, self.history, self.number, self.previous))
 
-    def encode(self, batches: list[Batch], generation: int, synced_offset: int, committed: int) -> bytes:
+    def encode(
+        self, batches: list[Batch], generation: int, synced_offset: int, committed: int
+    ) -> list[bytes]:
         """The records to write at `end`."""
         parts: list[bytes] = []
         offset = self.end
@@ -82,7 +84,7 @@ class Segment:
             )
             parts += (fields, _CRC.pack(_crc_at(offset, fields)), payload)
             offset += RECORD_HEAD_BYTES + len(payload)
-        return b"".join(parts)
+        return parts
 
     def add_landmark(self, zxid: int, offset: int) -> None:
         if self.landmark(zxid) != offset:
