@@ -5,10 +5,11 @@ from itertools import chain
 from zkpy.history.archive import Archive
 from zkpy.replica.submissions import Outcome, encode
 from zkpy.state import snapshot
+from zkpy.state.decoding import decode_write
 from zkpy.state.prepare import Preparer
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
-from zkpy.state.writes import DECODERS, AttachSession, Caller, CreateSession
+from zkpy.state.writes import AttachSession, Caller, CreateSession
 from zkpy.storage.onlooker import Onlooker
 from zkpy.storage.store import Storage
 from zkpy.zab.decree import Decree
@@ -44,7 +45,7 @@ class Scribe:
         return state.zxid
 
     def do(self, session_id, *requests):
-        return self.log(session_id, *(DECODERS[op](body, 0, len(body)) for op, body in requests))
+        return self.log(session_id, *(decode_write(op, body, 0, len(body)) for op, body in requests))
 
     def connect(self, session_id, address):
         kind = AttachSession if session_id in self.state.sessions else CreateSession
