@@ -73,6 +73,8 @@ class Budget:
     def _set_holding(self, client: "ClientSocket", input_bytes: int, output_bytes: int) -> None:
         holding = self._holders.get(client)
         if holding is None:
+            if not (input_bytes or output_bytes):
+                return
             holding = self._holders[client] = _Holding()
         if not holding.output_bytes:
             holding.moved_s = self._server.loop.time()

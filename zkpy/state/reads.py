@@ -76,9 +76,8 @@ def _lookup(opcode: int) -> Read:
                 return reply(xid, state.zxid, _TOO_MANY_WATCHES)
         body = znode.data if wants_data else b"" if is_exists else state.listing(path or ROOT)
         if wants_stat:
-            return (
-                pack_reply_header(_HEADER_AND_STAT_BYTES + len(body), xid, state.zxid, 0) + body + znode.stat
-            )
+            header = pack_reply_header(_HEADER_AND_STAT_BYTES + len(body), xid, state.zxid, 0)
+            return b"".join((header, body, znode.stat))
         return reply(xid, state.zxid, codes.OK, body)
 
     return read
