@@ -37,5 +37,7 @@ def test_faults_take_effect_while_a_child_lives(tmp_path):
                 assert client.recv(1) == b""
                 ensemble.partition(old)
                 assert ensemble.leader is not old
+                ensemble.stop()
+                assert ensemble.start().leader
     """
     run_python(tmp_path, write_script(tmp_path, script))

@@ -8,6 +8,7 @@ import os
 from contextlib import closing
 from typing import Final, NamedTuple
 
+from zkpy.apache.compression import COMPRESSORS
 from zkpy.apache.layout import (
     ACCEPTED_EPOCH,
     CURRENT_EPOCH,
@@ -59,7 +60,7 @@ def export(disk: Disk, config: Config, out_dir: str) -> Exported:
         raise MigrationError(f"{target}: exists, and ZooKeeper would mix what it holds with the export")
     state, accepted_epoch = _read(disk, config)
     was_running = is_running(disk, config)
-    _stage(disk, disk.make_folder(out_dir), state, accepted_epoch)
+    _stage(disk, config, disk.make_folder(out_dir), state, accepted_epoch)
     disk.rename(f"{out_dir}/{_STAGE}", target)
     disk.sync_folder(out_dir)
     return _summary(state)._replace(was_running=was_running)
@@ -91,7 +92,7 @@ def export_in_place(disk: Disk, config: Config) -> Exported | None:
             write_file(disk, f"{config.data_dir}/{source}/{ACCEPTED_EPOCH}", [b"%d" % accepted_epoch])
         else:
             source = _STAGE
-            _stage(disk, config.data_dir, state, accepted_epoch)
+            _stage(disk, config, config.data_dir, state, accepted_epoch)
             disk.make_folder(f"{parents[-1]}/{_STAGE}")
         aside = unused_name(parents, f"{OWN_FOLDER}.exported-{state.zxid:x}")
         for parent in parents:
@@ -115,11 +116,14 @@ def _read(disk: Disk, config: Config) -> tuple[State, int]:
     return state, max(promise.accepted_epoch, epoch_of(zxid))
 
 
-def _stage(disk: Disk, parent: str, state: State, accepted_epoch: int) -> None:
+def _stage(disk: Disk, config: Config, parent: str, state: State, accepted_epoch: int) -> None:
     stage = disk.make_folder(f"{parent}/{_STAGE}")
     for name in disk.names(stage):
         disk.remove(f"{stage}/{name}")
-    write_file(disk, f"{stage}/snapshot.{state.zxid:x}", dump(state))
+    path, chunks = f"{stage}/snapshot.{state.zxid:x}", dump(state)
+    if method := config.export_compression:
+        path, chunks = f"{path}.{method}", COMPRESSORS[method](chunks)
+    write_file(disk, path, chunks)
     write_file(disk, f"{stage}/{CURRENT_EPOCH}", [b"%d" % epoch_of(state.zxid)])
     write_file(disk, f"{stage}/{ACCEPTED_EPOCH}", [b"%d" % accepted_epoch])
 

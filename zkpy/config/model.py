@@ -86,6 +86,9 @@ class Config(Struct, frozen=True, kw_only=True):
     disk_stall_limit_ms: int = 10_000
     snap_count: int | None = None
     snap_size_limit_bytes: int | None = None
+    log_size_limit_bytes: int | None = None
+    export_compression: str | None = None
+    db_autocreate: bool = True
     snap_retain_count: int = 3
     purge: bool = True
     trust_empty_snapshot: bool = False

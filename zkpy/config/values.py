@@ -166,6 +166,12 @@ def _read_kibibytes(text: str) -> int | None:
     return kibibytes * 1024 if kibibytes > 0 else None
 
 
+def _read_compression(text: str) -> str | None:
+    if text.lower() not in ("", "gz", "snappy"):
+        raise Misread(f"{quoted(text)} is not gz or snappy, so nothing is compressed")
+    return text.lower() or None
+
+
 def _read_words(text: str) -> frozenset[str]:
     words = frozenset(word.strip() for word in text.split(",")) - {""}
     if odd := sorted(word for word in words if not re.fullmatch(r"[a-z]{4}|\*", word)):
@@ -257,6 +263,7 @@ STORE_TYPE = optional(choice("jks", "pkcs12", "pem"))
 RETAIN_COUNT = Kind(_read_retain_count)
 PURGE_INTERVAL = Kind(lambda text: read_number(text, -INT_MAX) > 0, lambda purge: str(int(purge)))
 KIBIBYTES = Kind(_read_kibibytes, lambda size_bytes: str(size_bytes // 1024))
+COMPRESSION = Kind(_read_compression)
 WORDS = Kind(_read_words, lambda words: ",".join(sorted(words)))
 SUPER_DIGEST = Kind(_read_super_digest, lambda _: "(hidden)")
 DIGEST_ALGORITHM = Kind(_read_digest_algorithm, {v: k for k, v in HASHLIB_NAMES.items()}.__getitem__)

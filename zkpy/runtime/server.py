@@ -25,7 +25,7 @@ from zkpy.runtime.worker import Worker
 from zkpy.storage.errors import StorageError
 from zkpy.storage.jobs import run_job
 from zkpy.storage.osdisk import OsDisk
-from zkpy.storage.settings import StorageSettings
+from zkpy.storage.settings import SEGMENT_BYTES, StorageSettings
 from zkpy.storage.store import Storage
 from zkpy.zab.jobs import Append, Job, Lane
 from zkpy.zab.machine import Clock
@@ -37,30 +37,38 @@ _DISK_STOP_LIMIT_S = 5.0
 _SYSTEM_CLOCK = Clock(time.monotonic, time.time)
 
 
+def storage_settings(config: Config) -> StorageSettings:
+    return StorageSettings(
+        config.data_dir,
+        config.data_log_dir,
+        config.force_sync,
+        config.snap_retain_count,
+        config.purge,
+        segment_bytes=min(config.log_size_limit_bytes or SEGMENT_BYTES, SEGMENT_BYTES),
+    )
+
+
 class Server:
     """Make it on the loop that it is to run on."""
 
-    def __init__(self, config: Config, clock: Clock = _SYSTEM_CLOCK) -> None:
+    def __init__(self, config: Config, clock: Clock = _SYSTEM_CLOCK, storage: Storage | None = None) -> None:
         self.config = config
         self.loop = asyncio.get_running_loop()
         self.replica = Replica(config, clock, SystemRandom())
-        self._storage = Storage(
-            OsDisk(),
-            StorageSettings(
-                config.data_dir,
-                config.data_log_dir,
-                config.force_sync,
-                config.snap_retain_count,
-                config.purge,
-            ),
-        )
+        self._storage = storage or Storage(OsDisk(), storage_settings(config))
         self.budget = Budget(self)
         self.view = ServerView(
             config, self.replica, self.step, self._storage.sizes, self.budget.sockets, clock.monotonic_s()
         )
         self._admin_ports = AdminPorts(self.view)
         self._links = Links(self)
-        self._lanes: list[tuple[Lane, Worker, Callable[[object], None]]] = []
+        self._log_worker = Worker("zkpy-log", self.fail)
+        self._bulk_worker = Worker("zkpy-bulk", self.fail)
+        peer = self.replica.peer
+        self._lanes = [
+            (lane, worker, partial(self._on_disk_done, lane))
+            for lane, worker in ((peer.log_lane, self._log_worker), (peer.bulk_lane, self._bulk_worker))
+        ]
         self._client_ports = ClientPorts(self)
         self._roster_revision = 0
         self._recorded_version = config.membership.version
@@ -104,10 +112,8 @@ class Server:
         await self._links.listen()
         await self._admin_ports.listen()
         await self._client_ports.listen()
-        for name, lane in (("zkpy-log", peer.log_lane), ("zkpy-bulk", peer.bulk_lane)):
-            self._lanes.append((lane, Worker(name, self.fail), partial(self._on_disk_done, lane)))
         # On a thread, so that `ruok` is answered while a large tree loads.
-        self._lanes[0][1].submit(partial(recover, self.config, self._storage), peer, self._on_recovered)
+        self._log_worker.submit(partial(recover, self.config, self._storage), peer, self._on_recovered)
 
     def _on_recovered(self, _: None) -> None:
         if self._stop_asked.is_set():
@@ -168,6 +174,10 @@ class Server:
             self.loop.call_soon(self._flush)
 
     def _flush(self) -> None:
+        if self._halted:
+            return
+        self._flush_due = True  # What comes of the next line is flushed here.
+        self._log_worker.deliver()
         self._flush_due = False
         if self._halted:
             return
@@ -176,21 +186,21 @@ class Server:
             if self.view.loaded:
                 replica.flush()
                 peer = replica.peer
+                # Peers and the disk first, so that they work while the replies are sent.
                 if peer.outbox or peer.disconnects:
                     self._links.carry_out()
                 if peer.roster.revision != self._roster_revision:
                     self._follow_roster()
+                for lane, worker, then in self._lanes:
+                    if lane.queue and (job := lane.take()) is not None:
+                        worker.submit(self._run_job, job, then)
             connections = replica.connections
             while connections.ready:
                 ready, connections.ready = connections.ready, {}
                 for connection in ready:
                     connection.shell.carry_out()
-            if self.view.loaded:
-                for lane, worker, then in self._lanes:
-                    if lane.queue and (job := lane.take()) is not None:
-                        worker.submit(self._run_job, job, then)
-                if replica.has_work:
-                    self.flush_soon()
+            if self.view.loaded and replica.has_work:
+                self.flush_soon()
         except Exception as error:
             self.fail(error)
         if self._awaited and self._awaited[0]():
@@ -209,7 +219,7 @@ class Server:
                 log.warning("Port %d stays closed: this server started with TLS only", own.client_port)
             self._client_ports.follow(config.client_address, config.client_port)
             if config.zoo_cfg:
-                self._lanes[1][1].submit(self._record_membership, config, lambda _: None)
+                self._bulk_worker.submit(self._record_membership, config, lambda _: None)
 
     def _record_membership(self, config: Config) -> None:
         try:

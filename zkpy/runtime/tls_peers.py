@@ -31,7 +31,7 @@ class TlsPeerSockets(PeerSockets):
 
     def accept(self, on_made: Callable[[Channel], None]) -> asyncio.Protocol:
         plain_too = self._config.quorum_port_unification
-        return TlsLayer(Channel(on_made), self._accepting, self._pacer, plain_too=plain_too)
+        return TlsLayer(super().accept(on_made), self._accepting, self._pacer, plain_too=plain_too)
 
     async def check_caller(self, channel: Channel, hosts: Iterable[str]) -> None:
         config, certificate = self._config, channel.certificate

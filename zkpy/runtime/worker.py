@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 _Then = Callable[[Any], None]
+_STOP = b"\1"
 
 
 class Worker:
@@ -18,10 +19,10 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._on_error = on_error
         self._tasks: deque[tuple[Callable[[Any], Any], Any, _Then]] = deque()
-        self._results: deque[tuple[_Then, Any]] = deque()
+        self.results: deque[tuple[_Then, Any]] = deque()
         self._task_bell, self._ring_task = os.pipe()
         self._result_bell, self._ring_result = os.pipe()
-        self._loop.add_reader(self._result_bell, self._deliver)
+        self._loop.add_reader(self._result_bell, self._on_bell)
         # A daemon, so that a disk that never answers cannot keep the process from exiting.
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
@@ -34,6 +35,7 @@ class Worker:
     def stop(self, timeout_s: float) -> bool:
         """Returns whether the thread has ended."""
         self._loop.remove_reader(self._result_bell)
+        os.write(self._ring_task, _STOP)  # Closing is not heard while a forked child has the pipe.
         os.close(self._ring_task)
         self._thread.join(timeout_s)
         if self._thread.is_alive():
@@ -43,15 +45,20 @@ class Worker:
         return True
 
     def _run(self) -> None:
-        while os.read(self._task_bell, 1):
+        while os.read(self._task_bell, 1) != _STOP:
             work, argument, then = self._tasks.popleft()
             try:
-                self._results.append((then, work(argument)))
+                self.results.append((then, work(argument)))
             except Exception as error:
-                self._results.append((self._on_error, error))
+                self.results.append((self._on_error, error))
             os.write(self._ring_result, b"\0")
 
-    def _deliver(self) -> None:
-        for _ in os.read(self._result_bell, 64):
-            then, result = self._results.popleft()
+    def _on_bell(self) -> None:
+        os.read(self._result_bell, 64)
+        self.deliver()
+
+    def deliver(self) -> None:
+        """Calls back for all that is done. The bell does so too, but a busy loop hears it late."""
+        while self.results:
+            then, result = self.results.popleft()
             then(result)

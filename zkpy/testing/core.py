@@ -3,16 +3,17 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from zkpy.config.model import Config
 from zkpy.replica.origin import Origin, Pending
 from zkpy.replica.replica import Replica
-from zkpy.runtime.server import Server
+from zkpy.runtime.server import Server, storage_settings
 from zkpy.state.txns import SessionClosed, Txn
 from zkpy.storage.disk import Mode
 from zkpy.storage.osdisk import OsDisk, OsFile
-from zkpy.storage.settings import MB, StorageSettings
+from zkpy.storage.settings import MB
 from zkpy.storage.store import Storage
 from zkpy.testing.pauses import RunningTime, debugger_holds_a_thread
 from zkpy.zab.leader import Leader
@@ -59,22 +60,13 @@ class Core(Server):
 
     def __init__(self, config: Config, throwaway: bool, drops_reply: Callable[[], bool]) -> None:
         self._time = RunningTime()
-        super().__init__(config, Clock(self._time.now_s, time.time))
+        scratch = None
+        if throwaway and not config.force_sync:
+            # Where the folder is in memory, a reserve is zeroed page by page.
+            scratch = Storage(_ScratchDisk(), replace(storage_settings(config), reserve_bytes=MB))
+        super().__init__(config, Clock(self._time.now_s, time.time), scratch)
         self._time.step_max_s = 2 * self.replica.peer.heartbeat_s
         self.replica.origin = _LossyOrigin(self.replica, drops_reply)
-        if throwaway and not config.force_sync:
-            self._storage = Storage(
-                _ScratchDisk(),
-                StorageSettings(
-                    config.data_dir,
-                    config.data_log_dir,
-                    force_sync=False,
-                    snap_retain_count=config.snap_retain_count,
-                    purge=config.purge,
-                    reserve_bytes=MB,  # Where the folder is in memory, a reserve is zeroed page by page.
-                ),
-            )
-            self.view.sizes = self._storage.sizes
 
     async def spare_held_sessions(self) -> None:
         """A client that a debugger holds cannot ping, so every session counts as heard from meanwhile."""

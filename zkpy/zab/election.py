@@ -87,6 +87,8 @@ class Looking(Role):
         for word in ("empty", "damaged", "restored"):
             if ids := sorted(i for i, status in statuses.items() if _condition(status) == word):
                 text += f"; {word}, so not counted until every voter is present: {ids}"
+        if self._lacks_marker(statuses):
+            text += "; db.autocreate is false, and this server has no initialize marker"
         if rivals := self._rivals({i: s for i, s in statuses.items() if s.phase is Phase.LOOKING}):
             text += f"; servers {sorted(rivals)} may be serving under other lines"
         founded = [status.last_zxid for status in statuses.values() if status.promise.ensemble_id]
@@ -155,6 +157,8 @@ class Looking(Role):
         if peer.id in whole and peer.is_quorum(set(whole)):
             return whole
         if len(backers) == len(peer.voters):
+            if self._lacks_marker(backers):
+                return None
             # A write can be missing from every whole log only if the other voters alone committed it.
             lost = max(status.promise.lost_zxid for status in backers.values())
             if lost <= peer.log.last_zxid or not peer.is_quorum(backers.keys() - whole.keys()):
@@ -167,6 +171,12 @@ class Looking(Role):
             return None
         founders = {i: status for i, status in backers.items() if status.founder}
         return founders if peer.id in founders and peer.is_quorum(set(founders)) else None
+
+    def _lacks_marker(self, statuses: dict[int, Status]) -> bool:
+        """Whether leading these would start a new ensemble, which db.autocreate=false forbids."""
+        peer = self.peer
+        allowed = peer.config.db_autocreate or peer.config.standalone or peer.founder
+        return not (allowed or any(map(_has_data, statuses.values())))
 
     def _rivals(self, backers: dict[int, Status]) -> frozenset[int]:
         """Servers that could go on without these, as a majority under other lines that a backer has known.

@@ -88,7 +88,7 @@ class QuorumPeer:
         self.role = Role(self)
         self.statuses: dict[int, Status] = {}  # Of linked peers in this ensemble.
         self.contact_s = -math.inf  # No other leader had been elected by then.
-        self.founder = self.membership.on_loopback
+        self.founder = config.db_autocreate and self.membership.on_loopback
         self.unproven: set[int] = set()  # Members whose port answers, though there is no link to them.
         self.unlisted: set[int] = set()  # Linked observers with no server line, whose address is unchecked.
         self.full = False
