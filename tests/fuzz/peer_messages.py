@@ -1,30 +1,48 @@
 """Bytes on a peer port: frames, greetings, messages, and the payloads inside messages.
 
 Bytes that cannot be decoded must end the link and nothing else. What a proven member says in a well-formed
-message is trusted, so it is decoded here and not carried out.
+message is trusted, so it is decoded here and not carried out. The inspector's questions are answered.
 """
 
+import asyncio
+import atexit
 from functools import cache
 from types import SimpleNamespace
+from typing import get_args
 
 from msgspec import msgpack
 
 from tests.fuzz import client_frames
 from tests.fuzz.rig import SEPARATOR, Rig
 from tests.harness import protocol as p
+from zkpy.admin.inspector import questions
+from zkpy.admin.view import ServerView
 from zkpy.config.membership import Address, Member, Membership
 from zkpy.config.model import Config
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Channel, Echo, Hello, frame
+from zkpy.runtime.inquiries import ANSWERS_AT_ONCE, Answer, Question
 from zkpy.runtime.link import Link
-from zkpy.runtime.links import Links
+from zkpy.runtime.links import Links, decode_message
 from zkpy.zab import messages as m
 from zkpy.zab.records import NO_ZXID, Batch
 
-STRANGER, MESSAGES, SUBMISSIONS, REPORT, SETTLED, OUTCOMES, SNAPSHOT = MODES = range(7)
+STRANGER, MESSAGES, SUBMISSIONS, REPORT, SETTLED, OUTCOMES, SNAPSHOT, QUESTION = MODES = range(8)
 _MEMBERSHIP = Membership(tuple(Member(i, (Address("127.0.0.1", i, 10 + i),)) for i in (1, 2)))
 
 
 class Transport:
+    def __init__(self):
+        self.written = []
+
+    def write(self, data):
+        self.written.append(bytes(data))
+
+    def get_write_buffer_size(self):
+        return 0
+
+    def is_closing(self):
+        return False
+
     def get_extra_info(self, name):
         return None
 
@@ -110,6 +128,24 @@ def conversation():
     return pair
 
 
+@cache
+def answerer():
+    """A member with a session. It is kept, since its first rates take a quarter of a second."""
+    pair = Pair()
+    rig = pair.follower
+    connection = rig.connect()
+    rig.feed(connection, p.buffer(p.handshake()))
+    pair.settle()
+    assert rig.replica.state.sessions
+    runner, links = asyncio.Runner(), links_of(rig)
+    atexit.register(runner.close)
+    links.inquiries.serve(
+        ServerView(rig.replica.config, rig.replica, None, lambda: (0, 0), (), 0.0, loaded=True)
+    )
+    links.spawn = runner.run
+    return open_link(links, 2)
+
+
 def seeds():
     hellos = [frame([Hello(PROTOCOL_VERSION, 2, 1, bytes(16), kind)]) for kind in (m.CONTROL, m.DATA)]
     yield bytes([STRANGER]) + SEPARATOR.join([*hellos, frame([Echo(bytes(16))])])
@@ -118,6 +154,11 @@ def seeds():
     rare = [m.SnapshotBegin(1), m.SnapshotChunk(b"x"), m.SnapshotEnd(), m.ChunkAck(), m.Diverged(1)]
     for message in {type(each): each for each in [*rare, *(each for _, each in pair.said)]}.values():
         yield bytes([MESSAGES]) + frame([message])
+    asked = [questions.AskHealth(), questions.AskSession(1), questions.EndLocalSession(1)]
+    asked += [questions.AskSessions("1", order, (0, 1), 5) for order in get_args(questions.Order)]
+    yield from (bytes([QUESTION]) + msgpack.encode(question) for question in asked)
+    inquiries = [Answer(0, b"", "no"), *(Question(n, b"?") for n in range(ANSWERS_AT_ONCE + 1))]
+    yield bytes([MESSAGES]) + SEPARATOR.join(frame([inquiry]) for inquiry in inquiries)
     yield bytes([SNAPSHOT]) + SEPARATOR.join(pair.leader.peer.dump())
     for sender, message in pair.said:
         if type(message) is m.Note:
@@ -146,9 +187,19 @@ def run_messages(pieces):
         inlet = open_link(links, 2)
         for piece in pieces:
             inlet.data_received(piece)
-        return msgpack.encode(events), inlet.closed
+        return msgpack.encode(events), inlet.transport.written, inlet.closed
 
     assert outcome(pieces) == outcome([b"".join(pieces)])
+
+
+def run_question(payload):
+    inlet = answerer()
+    inlet.data_received(frame([Question(7, payload)]))
+    (written,) = inlet.transport.written
+    inlet.transport.written.clear()
+    answer = decode_message(written[4:])
+    assert answer.serial == 7
+    assert answer.refusal in ("", "it does not know the question", "the question is too long")
 
 
 def run_payload(mode, payload):
@@ -182,5 +233,7 @@ def run(data):
         run_stranger(rest.split(SEPARATOR))
     elif mode == MESSAGES:
         run_messages(rest.split(SEPARATOR))
+    elif mode == QUESTION:
+        run_question(rest)
     else:
         run_payload(mode, rest)
