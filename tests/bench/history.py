@@ -5,13 +5,10 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from tests.bench import report, servers
-from tests.bench.report import figure
+from tests.bench import servers
 from tests.harness import bulk, protocol
 from tests.harness.cluster import ZKPY
 
-COMPARES = False
-ROWS = ["history"]
 IN_FLIGHT = 100
 
 
@@ -23,13 +20,6 @@ class Cost(NamedTuple):
 def measure(size):
     """By job, the command's own cost for `size` transactions or znodes. `size` is a multiple of 1,000."""
     return _long_log(size) | _large_tree(size)
-
-
-def run(rows, options):
-    report.heading("History and recovery")
-    report.table("Job", "CPU s", "Peak MB")
-    for job, cost in measure(options.znodes).items():
-        report.row(job, figure(cost.cpu_s), figure(cost.peak_mb))
 
 
 def _long_log(size):

@@ -8,14 +8,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tests.bench import report
-from tests.bench.report import figure
 from tests.harness import bulk, protocol
 from tests.harness.cluster import Cluster
 from tests.inspector.asking import ask, request
 
-COMPARES = False
-ROWS = ["inspector"]
 WATCHES = 100
 TURNS = 5
 SESSION_MS = 600_000
@@ -61,14 +57,6 @@ def measure(size):
             job: Cost(*map(median, zip(*(_cost(server, reader, *what) for _ in range(TURNS)), strict=True)))
             for job, what in jobs.items()
         }
-
-
-def run(rows, options):
-    report.heading("The inspector")
-    report.table("Job", "Answer ms", "Longest read meanwhile ms")
-    for size in sorted({min(10_000, options.znodes), options.znodes}):
-        for job, cost in measure(size).items():
-            report.row(job, *map(figure, cost))
 
 
 def _cost(server, reader, name, query):

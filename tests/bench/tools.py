@@ -7,7 +7,7 @@ import time
 from statistics import median
 from typing import NamedTuple
 
-from tests.bench import embedded, history, migration, report, servers, shell, usage, zkload
+from tests.bench import embedded, history, inspector, migration, report, servers, shell, usage, zkload
 from tests.bench.report import figure
 from tests.harness.cluster import APACHE, ZKPY
 
@@ -57,6 +57,13 @@ def shell_commands(znodes):
         yield Line(job, seconds[ZKPY], "s", at_most_s)
 
 
+def inspection(znodes):
+    for job, cost in inspector.measure(znodes).items():
+        yield Line(
+            f"Inspector: {job} (a read waits up to {figure(cost.longest_read_ms)} ms)", cost.answer_ms, "ms"
+        )
+
+
 def history_and_recovery(znodes):
     for job, cost in history.measure(znodes).items():
         # An upper bound, since a child's peak starts from its parent's.
@@ -74,6 +81,7 @@ ROWS = {
     "monitoring": monitoring,
     "embedded": embedded_servers,
     "shell": shell_commands,
+    "inspector": inspection,
     "history": history_and_recovery,
     "migration": import_and_export,
 }
@@ -91,7 +99,8 @@ def run(rows, options):
                 report.row(job, f"{figure(value)} {unit}", *target)
     report.paragraph(
         f"""Monitoring calls are medians of {CALLS}, each on a new connection, after a first one. In-process
-        starts and the one-shot `get` are medians too. The others ran once. Znodes hold 100 B."""
+        starts, the one-shot `get` and the inspector's jobs are medians too. The others ran once.
+        Znodes hold 100 B."""
     )
 
 
