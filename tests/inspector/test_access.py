@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.harness import protocol
-from tests.harness.certificates import Pki
+from tests.harness.certificates import Holder, Pki
 from tests.inspector.asking import NO_WHITELIST, STRANGER, ask, hex_id, invoke, request, run
 from zkpy.admin.inspector.web import ROUTES
 from zkpy.state.identities import digest_id
@@ -92,11 +92,18 @@ def test_ways_to_log_in(server, client):
         (["sessions", "zz"], "hexadecimal"),
         (["end-session", "0xffffffffffffffff"], "there is no session 0xffffffffffffffff"),
         (["locks", "--token", "a\nb"], "control character"),
+        (["locks", "--ca-file", __file__], "need an https address"),
+        (["locks", "--cert-file", __file__], "need an https address"),
     ],
 )
 def test_bad_input_gets_its_cause(server, arguments, cause):
     result = invoke("inspect", *arguments, "--config", server.zoo_cfg)
     assert result.exit_code and cause in result.stderr
+
+
+def test_find_takes_any_limit_as_the_other_lists_do(server, client):
+    for limit in (0, 10**6):
+        assert "/vault" in run(server, "inspect", "find", "vault", "--limit", limit)
 
 
 def test_bad_queries(server):
@@ -112,12 +119,24 @@ def test_bad_queries(server):
 
 
 def test_https_and_a_server_that_is_down(make_cluster, tmp_path):
-    config = {key.replace("ssl.", "ssl.quorum."): value for key, value in Pki(tmp_path).config.items()}
+    pki = Pki(tmp_path)
+    config = {key.replace("ssl.", "ssl.quorum."): value for key, value in pki.config.items()}
+    config |= {"X509AuthenticationProvider.superUser": "CN=root"}
     config |= NO_WHITELIST | {"admin.forceHttps": "true", "admin.needClientAuth": "true"}
     server = make_cluster(config=config).leader()
     assert "standalone" in run(server, "inspect", "ensemble")
     unchecked = invoke("inspect", "ensemble", "--url", run(server, "ui").strip())
     assert "certificate verify failed" in unchecked.stderr
+
+    def visit(*more):
+        url = f"https://127.0.0.1:{server.admin_port}"
+        return invoke("inspect", "locks", "--json", "--url", url, "--ca-file", pki.trust_file, *more)
+
+    for subject, access in (("CN=root", "trusted"), ("CN=alice", "local")):
+        pem = Holder(subject, pki.authority).write_pem(tmp_path / "client.pem")
+        assert json.loads(visit("--cert-file", pem).stdout)["access"] == access
+    assert "no answer from" in visit().stderr
+    assert "cannot set up TLS" in visit("--cert-file", pki.trust_file).stderr
     server.stop()
     down = invoke("inspect", "ensemble", "--config", server.zoo_cfg)
     assert down.exit_code == 1 and "cannot be read" in down.stderr and "no answer from" in down.stderr

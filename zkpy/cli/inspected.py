@@ -10,6 +10,7 @@ import click
 from zkpy.cli.inspecting import Answer, warn
 from zkpy.config.entry import printable
 
+MATCHES_MAX = 10_000  # The most that a server gives.
 _PADDED_MAX = 60
 _ENDINGS = {"closed": "closed by its client", "expired": "expired", "by_operator": "ended by an operator"}
 
@@ -132,7 +133,8 @@ def tree(answer: Answer, form: str) -> Iterator[str]:
 def matches(answer: Answer) -> Iterator[str]:
     yield from _znodes(answer["matches"]) if answer["matches"] else ["No znode matches."]
     if answer["more"]:
-        yield "There are more matches: raise --limit, or search below a deeper path."
+        remedy = "raise --limit" if len(answer["matches"]) < MATCHES_MAX else "give more text"
+        yield f"There are more matches: {remedy}, or search below a deeper path."
 
 
 def _contender(place: str, contender: Answer) -> Sequence[object]:

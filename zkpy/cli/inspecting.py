@@ -147,6 +147,8 @@ def _reach(
         url, found_token = admin.url, admin.token
         if not (found_token or token or login or cert_file):
             warn(no_token_text(config))
+    if (ca_file or cert_file) and not url.startswith("https:"):
+        raise click.UsageError(f"--ca-file and --cert-file need an https address, which {url} is not")
     if login:
         login = login if ":" in login else f"{login}:{click.prompt('Password', hide_input=True, err=True)}"
         authorization: str | None = f"digest {login}"

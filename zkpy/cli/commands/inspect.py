@@ -57,12 +57,11 @@ def tree(
 @click.argument("text")
 @path_argument
 @click.option("--data", is_flag=True, help="Search the data in place of the names.")
-@click.option(
-    "--limit", type=click.IntRange(1, 10_000), default=100, show_default=True, help="How many to list."
-)
+@limit_option
 @with_inspector
 def find(inspector: Inspector, as_json: bool, text: str, path: bytes, data: bool, limit: int) -> None:
     """List the znodes at or below PATH whose name holds TEXT, in either ASCII case."""
+    limit = min(limit or inspected.MATCHES_MAX, inspected.MATCHES_MAX)
     answer = inspector.ask("find-data" if data else "find", text=text, path=path, limit=limit)
     show(answer, as_json, inspected.matches)
 
