@@ -228,6 +228,48 @@ def test_a_client_that_creates_meanwhile_gets_no_old_number(rig, small_multis, b
     assert min([*numbers, rig.next_number("/q")]) > count
 
 
+def test_a_newer_parent_that_has_issued_numbers_stays_and_is_emptied(rig):
+    zxid = rig.do(create("/a"))
+    rig.do(create("/a/new"), create("/a/new/q"), create("/a/new/q/n-", flags=SEQUENTIAL))
+    rig.do(create("/a/plain"), create("/a/plain/x"), create("/a/again"))
+    rig.issue("/a/again", 5)
+    rig.do(delete("/a/again"), create("/a/again"), create("/a/again/n-", flags=SEQUENTIAL))
+    assert "sequence numbers:\n  /a/new\n  /a/new/q\n  /a/again\n" in rig.recover("/a", zxid)
+    assert {path for path in rig.znodes() if path.startswith(b"/a/")} == {b"/a/new", b"/a/new/q", b"/a/again"}
+    assert "nothing to change" in rig.recover("/a", zxid)
+    assert (rig.next_number("/a/new/q"), rig.next_number("/a/again")) == (1, 5)
+
+
+def test_a_newer_parent_that_issues_its_first_number_while_it_asks_stays(rig, monkeypatch):
+    zxid = rig.do(create("/a"))
+    rig.do(create("/a/q"))
+    at_the_question(monkeypatch, lambda: rig.issue("/a/q", 1))
+    assert "/a/q: it has changed" in rig.run("recover", "/a", "--at", zxid, status=1)
+    assert rig.next_number("/a/q") == 1
+
+
+def test_a_znode_that_it_cannot_read_is_not_taken_for_the_one_before_it(rig, monkeypatch):
+    zxid = rig.do(create("/a"))
+    rig.do(create("/a/reborn", acl=ANN), create("/a/quiet", acl=ANN))
+    at_the_question(monkeypatch, lambda: rig.do(delete("/a/reborn"), create("/a/reborn", b"theirs", acl=ANN)))
+    assert "/a/reborn: it has changed" in rig.run("recover", "/a", "--at", zxid, status=1)
+    assert {path for path in rig.znodes() if path.startswith(b"/a/")} == {b"/a/reborn"}
+
+
+def test_the_worker_is_never_left_in_an_acl_unannounced(rig):
+    rig.client.ok(protocol.auth("digest", "ann:secret"))
+    zxid = rig.do(create("/a", acl=ANN), create("/a/" + "x" * 2000))
+    before = rig.znodes()
+    rig.delete_all("/a")
+    output = rig.recover("/a", zxid, status=1, env={"SERVER_JVMFLAGS": "-Djute.maxbuffer=1024"})
+    assert "/a: it lacks a child; its ACL may still have the user zkpy-recover" in output
+    assert b"zkpy-recover" in rig.znodes()[b"/a"][1]
+    meanwhile = rig.do(set_data("/", b""))
+    assert "zkpy-recover" not in rig.recover("/a", zxid).partition("In all")[2]
+    assert rig.znodes()[b"/a"] == before[b"/a"]
+    assert "with the user zkpy-recover:\n  /a\n" in rig.run("recover", "/a", "--at", meanwhile, "--dry-run")
+
+
 def test_it_can_be_cut_off_at_any_write_and_run_again(rig, small_multis, before_writes):
     rig.client.ok(protocol.auth("digest", "ann:secret"))
     rig.do(create("/top", acl=ANN), create("/top/a", acl=ANN))
@@ -243,6 +285,8 @@ def test_it_can_be_cut_off_at_any_write_and_run_again(rig, small_multis, before_
             break
         except AssertionError as error:
             assert "the connection was lost; to finish" in str(error)
+            if any(b"zkpy-recover" in acl for _, acl, _ in rig.znodes().values()):
+                assert "ACLs may have the user zkpy-recover" in str(error)
         reply = rig.client.call(create("/top/a/q/n-", flags=SEQUENTIAL))
         if not reply.err:
             assert int(reply.value[-10:]) > 10

@@ -1,6 +1,6 @@
 """What it takes to put a subtree back as it was. Planning reads the folders and talks to no server."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -41,8 +41,13 @@ class Plan:
     # What is not put back.
     lost_ephemerals: list[bytes] = field(default_factory=list)
     kept: list[bytes] = field(default_factory=list)  # Newer, but live ephemerals or above one.
+    numbering: list[bytes] = field(
+        default_factory=list
+    )  # Newer, but their counters must live on, or above one.
     blocked: list[bytes] = field(default_factory=list)  # A live ephemeral has their place.
     other_kind: list[bytes] = field(default_factory=list)
+    # They bore a working ACL at `zxid`, and get it back.
+    worked_on: list[bytes] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
@@ -56,8 +61,22 @@ def make_plan(archive: Archive, path: bytes, zxid: int) -> Plan:
     if path not in then and path not in now.znodes:
         raise HistoryError(f"{path.decode()} did not exist at {zxid:#x}, and does not now")
     plan = Plan(path, zxid, now.zxid)
-    _plan_changes(plan, archive, then, now)
-    _plan_deletes(plan, then, now)
+    changes, reborn = _compare(plan, then, now)
+    newer = [each for each in _walk(now, path) if each not in then or then[each].kind == EPHEMERAL]
+    used = {each for each in newer if create_count(now.znodes[each].stat)}
+    numbers = first_unissued(archive, reborn | used) if reborn or used else {}
+    for each, number in numbers.items():
+        if each not in changes:
+            changes[each] = Change(each, now.znodes[each], now.znodes[each], creates=False)
+        change = changes[each]
+        if change.creates or (change.now and create_count(change.now.stat) < number):
+            change.counter = number
+    for change in changes.values():
+        if change.creates or change.sets_data or change.sets_acl or change.counter:
+            plan.changes.append(change)
+            if (change.creates or change.sets_acl) and _is_worked_on(change.then.acl):
+                plan.worked_on.append(change.path)
+    _plan_deletes(plan, newer, then, now, numbers)
     return plan
 
 
@@ -91,9 +110,10 @@ def _walk(state: State, path: bytes) -> Iterator[bytes]:
                 unvisited += reversed(state.children[path])
 
 
-def _plan_changes(plan: Plan, archive: Archive, then: dict[bytes, Znode], now: State) -> None:
+def _compare(plan: Plan, then: dict[bytes, Znode], now: State) -> tuple[dict[bytes, Change], set[bytes]]:
+    """What may have to be written, and the paths whose counter has started again, or will."""
     changes: dict[bytes, Change] = {}
-    reborn: set[bytes] = set()  # Those whose counter has started again, or will.
+    reborn: set[bytes] = set()
     blocked: set[bytes] = set()
     for path, old in then.items():
         current = now.znodes.get(path)
@@ -120,31 +140,28 @@ def _plan_changes(plan: Plan, archive: Archive, then: dict[bytes, Znode], now: S
             plan.other_kind.append(path)
         sets_acl = not _same_acl(current.acl, old.acl)
         changes[path] = Change(path, current, old, False, current.data != old.data, sets_acl)
-    for path, number in first_unissued(archive, reborn).items() if reborn else ():
-        change = changes[path]
-        if change.creates or (change.now and create_count(change.now.stat) < number):
-            change.counter = number
-    plan.changes = [
-        change
-        for change in changes.values()
-        if change.creates or change.sets_data or change.sets_acl or change.counter
-    ]
+    return changes, reborn
 
 
-def _plan_deletes(plan: Plan, then: dict[bytes, Znode], now: State) -> None:
-    holding: set[bytes] = set()
-    for path in reversed(list(_walk(now, plan.path))):
-        old = then.get(path)
-        if old and old.kind != EPHEMERAL:
-            continue
+def _plan_deletes(
+    plan: Plan, newer: list[bytes], then: Container[bytes], now: State, numbered: Container[bytes]
+) -> None:
+    """A parent that has issued sequence numbers stays: made again by a client, it would count from 0."""
+    above_ephemeral: set[bytes] = set()
+    above_counter: set[bytes] = set()
+    for path in reversed(newer):
         current = now.znodes[path]
-        if current.kind == EPHEMERAL or path in holding:
-            holding.add(parent_of(path))
-            if old is None:
+        if current.kind == EPHEMERAL or path in above_ephemeral:
+            above_ephemeral.add(parent_of(path))
+            if path not in then:
                 plan.kept.append(path)
+        elif path in numbered or path in above_counter:
+            above_counter.add(parent_of(path))
+            plan.numbering.append(path)
         else:
             plan.deletes.append((path, current))
     plan.kept.reverse()
+    plan.numbering.reverse()
 
 
 def _same_acl(one: Acl, other: Acl) -> bool:

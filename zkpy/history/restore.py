@@ -86,6 +86,7 @@ class Restorer:
         self._failures: dict[bytes, str] = {}
         self._absent: set[bytes] = set()  # Not created, so nothing below them is.
         self._working: set[bytes] = set()  # These bear a working ACL.
+        self._touched: set[bytes] = set()
         self._slow: list[Change] = []  # Their counters take more than one multi.
         self._gaining = {parent_of(change.path) for change in plan.changes if change.creates}
         self._losing = {parent_of(path) for path, _ in plan.deletes}
@@ -93,7 +94,7 @@ class Restorer:
 
     def run(self, touched: set[bytes]) -> dict[bytes, str]:
         """Returns why each znode that was left out was. `touched` have been written since the plan."""
-        plan = self._plan
+        plan, self._touched = self._plan, touched
         for change in plan.changes:
             # It may have come and gone, and issued numbers that the plan knows nothing of.
             if change.creates and change.path in touched:
@@ -108,8 +109,19 @@ class Restorer:
             for path, now in deletes
         )
         unraised = {change.path for change in self._slow if not self._raise_counter(change)}
-        self._set_acls(self._closings(unraised))
+        self._working -= self._absent
+        for path in self._set_acls(self._closings(unraised)):
+            self._working.discard(path)
+        for change in plan.changes:
+            if change.path in self._working:
+                left = f"its ACL may still have the user {WORKER}"
+                left += ", and let nobody else create" if change.counter else ""
+                self._failures[change.path] = f"{self._failures.get(change.path, 'it lacks a child')}; {left}"
         return self._failures
+
+    @property
+    def has_working_acls(self) -> bool:
+        return bool(self._working)
 
     # What to write.
 
@@ -187,7 +199,7 @@ class Restorer:
             path, now = change.path, None if change.creates else change.now
             aversion = Stat.unpack(now.stat).aversion if now else 0
             if path in self._working:
-                if path in self._absent or path in unraised or (path in unfinished and not change.counter):
+                if path in unraised or (path in unfinished and not change.counter):
                     continue
                 aversion = next_version(aversion) if now else 0
             elif not change.sets_acl:
@@ -229,14 +241,18 @@ class Restorer:
             self._commit(steps[: len(steps) // 2])
             self._commit(steps[len(steps) // 2 :])
 
-    def _set_acls(self, steps: Iterable[_Step]) -> None:
-        """No multi can hold these."""
+    def _set_acls(self, steps: Iterable[_Step]) -> list[bytes]:
+        """Returns the paths that took them. No multi can hold these."""
+        done = []
         for batch in batches(steps, lambda step: step.size, _MULTI_BYTES_MAX):
             left = self._still_there(batch)
             replies = list(self._client.ask_all(step.ops[0] for step in left))
             for step, reply in zip(left, replies, strict=True):
                 if reason := self._refusal(step.ops[0], reply):
                     self._fail(step, reason)
+                else:
+                    done.append(step.path)
+        return done
 
     def _raise_counter(self, change: Change) -> bool:
         path, filler = change.path, _filler(change.path)
@@ -263,10 +279,15 @@ class Restorer:
         replies = iter(list(self._client.ask_all(asked)))
         left = []
         for step in steps:
-            if step.now and (reply := next(replies)).code != codes.NO_AUTH:
+            if step.now:
+                reply = next(replies)
                 if reply.code == codes.NO_NODE and [op.opcode for op in step.ops] == [opcodes.DELETE]:
                     continue
-                if self._refusal(asked[0], reply) or not _is_same(step, step.now, reply.read_stat()):
+                if reply.code == codes.NO_AUTH:
+                    same = step.path not in self._touched  # Its Stat is hidden, so only the log can tell.
+                else:
+                    same = not self._refusal(asked[0], reply) and _is_same(step, step.now, reply.read_stat())
+                if not same:
                     self._fail(step, CHANGED)
                     continue
             left.append(step)
@@ -297,6 +318,7 @@ class Restorer:
 
 
 def _is_same(step: _Step, planned: Znode, found: Stat) -> bool:
-    expected = Stat.unpack(planned.stat)
-    # One that is replaced must have issued no more numbers.
-    return found.czxid == expected.czxid and (not step.creates or found.pzxid == expected.pzxid)
+    # One that is deleted or replaced must have issued no more numbers.
+    if step.ops[0].opcode == opcodes.DELETE and create_count(found.pack()) != create_count(planned.stat):
+        return False
+    return found.czxid == Stat.unpack(planned.stat).czxid

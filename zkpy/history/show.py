@@ -10,14 +10,14 @@ from itertools import islice
 from zkpy.config.entry import printable
 from zkpy.history.events import Cause, Event
 from zkpy.history.moments import Reach, time_text
-from zkpy.history.plan import Change, Plan
+from zkpy.history.plan import WORKER, Change, Plan
+from zkpy.shell.syntax import PERMS
 from zkpy.state.acl import OPEN_ACL, Acl, stored_entries
 from zkpy.state.records import CONTAINER, EPHEMERAL, PERSISTENT
 from zkpy.wire.jute import Reader
 
 _PREVIEW_BYTES = 48
 _KINDS = {PERSISTENT: "persistent", CONTAINER: "container", EPHEMERAL: "ephemeral"}
-_LETTERS = {"c": 4, "d": 8, "r": 1, "w": 2, "a": 16}
 
 _time_text = lru_cache(maxsize=1)(time_text)
 
@@ -38,7 +38,7 @@ def _data_text(encoded: bytes) -> str:
 def _acl_entries(encoded: bytes) -> list[str]:
     """As zkCli takes them, less the password hashes."""
     return [
-        f"{who.scheme}:{who.id}:{''.join(letter for letter, bit in _LETTERS.items() if perms & bit)}"
+        f"{who.scheme}:{who.id}:{''.join(letter for letter, bit in PERMS.items() if perms & bit)}"
         for perms, who in stored_entries(Acl(encoded).masked())
     ]
 
@@ -164,6 +164,11 @@ def plan_lines(plan: Plan, count_max: int | None) -> Iterator[str]:
         (plan.blocked, "These cannot be brought back, as a live ephemeral is in the way:"),
         (plan.other_kind, "These are now of another kind, which they keep since they have children:"),
         (plan.kept, "These are newer, but stay since they are or hold live ephemerals:"),
+        (
+            plan.numbering,
+            "These are newer, but stay since they are or hold parents that issued sequence numbers:",
+        ),
+        (plan.worked_on, f"An earlier recover was at work then, so these get an ACL with the user {WORKER}:"),
     ):
         if paths:
             yield heading

@@ -80,15 +80,19 @@ def recover(
 def _carry_out(plan: "Plan", client: "Client", config: Config, store_id: bytes, screen: Screen) -> None:
     from zkpy.history import show
     from zkpy.history.archive import HistoryError
+    from zkpy.history.plan import WORKER
     from zkpy.history.restore import Restorer
     from zkpy.history.server import become_worker, catch_up
 
     again = f"to finish, run it again with --at {plan.zxid:#x}"
     worker = become_worker(client, config, store_id)
     touched = catch_up(client, config, plan.now_zxid, plan.path)
+    restorer = Restorer(plan, client, worker, config.max_frame_bytes, screen.meter)
     try:
-        failures = Restorer(plan, client, worker, config.max_frame_bytes, screen.meter).run(touched)
+        failures = restorer.run(touched)
     except (HistoryError, KeyboardInterrupt) as error:
+        if restorer.has_working_acls:
+            again += f". Until then, ACLs may have the user {WORKER} and let nobody else create"
         raise HistoryError(f"{str(error) or 'interrupted'}; {again}") from error
     if failures:
         lines = (f"{show.path_text(path)}: {reason}" for path, reason in failures.items())
