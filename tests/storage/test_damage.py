@@ -263,3 +263,13 @@ def test_several_files_damaged_after_a_seeded_workload(seed):
         )
         fault(path, *arguments)
     whole_or_reported(server, "/zkpy")
+
+
+@pytest.mark.parametrize("kind", ["log.", "snapshot."])
+def test_an_old_file_may_be_cleaned_up_between_listing_and_opening(kind, monkeypatch):
+    server = populated()
+    oldest, names = server.files(kind)[0], server.disk.names
+    folder, _, name = oldest.rpartition("/")
+    server.disk.remove(oldest)
+    monkeypatch.setattr(server.disk, "names", lambda each: sorted(names(each) + [name] * (each == folder)))
+    server.start()

@@ -1,6 +1,7 @@
 """Storage on a real filesystem."""
 
 import errno
+import fcntl
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -108,3 +109,30 @@ def test_appends_leave_the_bytes_that_plain_writes_would(tmp_path, seed):
                 file.write(end - 1, b"!")
                 model[end - 1] = ord("!")
             assert path.read_bytes() == model
+
+
+@pytest.mark.skipif(not hasattr(os, "O_DIRECT"), reason="needs O_DIRECT")
+@pytest.mark.parametrize("fault", ["refused", "short"])
+def test_a_direct_write_that_does_not_go_through_is_made_through_the_cache(tmp_path, monkeypatch, fault):
+    path, pwrite, faults = tmp_path / "file", os.pwrite, []
+
+    def faulty(fd, data, offset):
+        if not fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_DIRECT:
+            return pwrite(fd, data, offset)
+        faults.append(offset)
+        if fault == "refused":
+            raise OSError(errno.EINVAL, "misaligned")
+        return pwrite(fd, data[:4096], offset)
+
+    path.write_bytes(bytes(20_000))
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_DIRECT))
+    except OSError:
+        pytest.skip("the filesystem has no O_DIRECT")
+    with closing(OsDisk().open(str(path), Mode.DURABLE)) as file:
+        file.append(0, [b"a" * 100], 0)
+        monkeypatch.setattr(os, "pwrite", faulty)
+        file.append(100, [b"b" * 5000], 0)
+        file.append(5100, [b"c" * 100], 0)
+    assert faults == ([0] if fault == "refused" else [0, 4096])
+    assert path.read_bytes() == (b"a" * 100 + b"b" * 5000 + b"c" * 100).ljust(20_000, b"\0")

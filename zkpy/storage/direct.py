@@ -22,7 +22,8 @@ class DirectAppender:
             except OSError as error:
                 if error.errno != errno.EINVAL:
                     raise
-        self._buffer = mmap.mmap(-1, _BUFFER_BYTES)  # Aligned to a page, as O_DIRECT demands.
+        # O_DIRECT demands alignment, and a private mapping is unsafe if the process forks during a write.
+        self._buffer = mmap.mmap(-1, _BUFFER_BYTES, mmap.MAP_SHARED)
 
     def forget(self) -> None:
         """Call when the file is changed in any other way."""

@@ -1,7 +1,7 @@
 """The first half of recovery: finds what the folders hold and what they have lost, and changes nothing."""
 
 import logging
-from contextlib import closing
+from contextlib import closing, suppress
 
 from zkpy.storage.disk import Mode
 from zkpy.storage.errors import DamageError
@@ -46,7 +46,8 @@ class Survey:
         for history, zxid in self._folders.snapshots():
             if history == self._manifest.history:
                 path = self._folders.snapshot(history, zxid)
-                self.snapshots.append(Snapshot(path, zxid, self._disk.info(path).size))
+                with suppress(FileNotFoundError):  # `zkpy cleanup` takes no lock.
+                    self.snapshots.append(Snapshot(path, zxid, self._disk.info(path).size))
                 self.highest_zxid = max(self.highest_zxid, zxid)
         while self.snapshots:
             try:
@@ -66,6 +67,8 @@ class Survey:
                     if segment.store_id != self._manifest.store_id:
                         raise DamageError(f"{path}: belongs to another server")
                     segments[number] = segment
+                except FileNotFoundError:
+                    pass  # Cleaned up meanwhile. If it is needed, it is missed below.
                 except DamageError as error:
                     self._faults[path] = str(error)
                     self.unusable.append(path)
