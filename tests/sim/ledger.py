@@ -237,7 +237,8 @@ class Ledger:
         if type(txn) is txns.SessionClosed:
             del self.sessions[session_id]
             self.closed[session_id] = zxid
-            if txn.expired and not txn.by_operator:
+            # A restore ends, with no notice, the sessions that were being opened meanwhile.
+            if txn.expired and not (txn.by_operator and self.restores):
                 self.coverage["expiries"] += 1
                 if holder := self.holders.get(session_id):
                     holder.check_expiry(self._timeline.now_s)

@@ -63,3 +63,15 @@ def test_a_majority_that_has_just_imported_does_not_overwrite_a_restored_member(
         cluster.run(10)
         assert "/restored" in tree_of(restored.replica.state)
         assert not restored.serving or "/restored" in tree_of(cluster.leader.replica.state)
+
+
+def test_members_that_were_all_told_to_join_do_not_serve_an_empty_tree():
+    cluster, *servers = importers()
+    for server in servers:
+        with closing(Storage(server.disk, cluster.storage_settings)) as storage:
+            storage.lock()
+            storage.found(None, Promise(ensemble_id=Lineage(1000, 7).ensemble_id))
+    cluster.start()
+    cluster.run(30)
+    assert cluster.leader is None
+    assert "no voter holds the restored data" in servers[0].peer.role.obstacle()

@@ -45,6 +45,13 @@ def _has_data(status: Status) -> bool:
     return status.promise.standing is not Standing.EMPTY or bool(status.promise.ensemble_id)
 
 
+def _lacks_restore(statuses: dict[int, Status]) -> bool:
+    """Whether some were told to join a restored ensemble, and none has any data to give them."""
+    return all(status.last_zxid == NO_ZXID for status in statuses.values()) and any(
+        is_unfounded(status.promise, status.last_zxid) for status in statuses.values()
+    )
+
+
 def _condition(status: Status) -> str:
     restored = status.last_zxid != NO_ZXID and is_unfounded(status.promise, status.last_zxid)
     return "restored" if restored else status.promise.standing.name.lower()
@@ -89,6 +96,8 @@ class Looking(Role):
                 text += f"; {word}, so not counted until every voter is present: {ids}"
         if self._lacks_marker(statuses):
             text += "; db.autocreate is false, and this server has no initialize marker"
+        if not absent and _lacks_restore(statuses):
+            text += "; no voter holds the restored data that they were told to join"
         if rivals := self._rivals({i: s for i, s in statuses.items() if s.phase is Phase.LOOKING}):
             text += f"; servers {sorted(rivals)} may be serving under other lines"
         founded = [status.last_zxid for status in statuses.values() if status.promise.ensemble_id]
@@ -157,7 +166,7 @@ class Looking(Role):
         if peer.id in whole and peer.is_quorum(set(whole)):
             return whole
         if len(backers) == len(peer.voters):
-            if self._lacks_marker(backers):
+            if self._lacks_marker(backers) or _lacks_restore(backers):
                 return None
             # A write can be missing from every whole log only if the other voters alone committed it.
             lost = max(status.promise.lost_zxid for status in backers.values())
