@@ -62,7 +62,7 @@ def test_statuses(make_cluster):
     zxid = create(server, "/a")
     assert restore(server, None).status == 400
     cut = restore(server, body[:-60])
-    assert cut.status == 500 and "nothing was restored: the snapshot cut short" in cut.json()["error"]
+    assert cut.status == 500 and "nothing was restored: the snapshot is cut short" in cut.json()["error"]
     assert f"Zxid: {zxid:#x}" in server.word("srvr")
     assert restore(server, body, "rest").status == 200
     assert names(server) == []

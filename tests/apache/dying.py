@@ -4,7 +4,8 @@ from itertools import count
 
 from zkpy.storage.osdisk import OsDisk
 
-_CHANGES = {"make_folder", "open", "rename", "remove", "sync_folder", "write", "sync", "allocate", "truncate"}
+_CHANGES = {"make_folder", "open", "rename", "exchange", "remove", "sync_folder"}
+_CHANGES |= {"write", "sync", "allocate", "truncate"}
 
 
 class Death(BaseException):

@@ -80,6 +80,15 @@ def test_a_member_that_never_served_gets_its_own_files_back(tmp_path):
     assert data.files(home.log_folder) == before[1]
 
 
+def test_kept_files_that_have_been_deleted_are_not_given_back(tmp_path):
+    home = Home(tmp_path, member=True)
+    home.start()
+    for path in (home.data / "version-2.imported-43").iterdir():
+        path.unlink()
+    export_in_place(OsDisk(), home.config)
+    assert data.view(home.start()) == data.EXPECTED
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_root_gives_the_files_to_the_servers_user(tmp_path):
     home = served(tmp_path)
@@ -89,11 +98,12 @@ def test_root_gives_the_files_to_the_servers_user(tmp_path):
 
 
 @pytest.mark.parametrize("separate", [False, True])
-def test_a_crash_at_every_step_of_in_place(tmp_path, separate):
+def test_a_crash_at_every_step_of_in_place(tmp_path, separate, can_exchange):
     def act(home, disk):
         export_in_place(disk, home.config)
 
     for home in deaths(lambda step: served(tmp_path / str(step), separate=separate), act):
+        assert not can_exchange or (home.snapshot_folder.exists() and home.log_folder.exists())
         if home.snapshot_folder.is_dir() and home.log_folder.is_dir():  # ZooKeeper could start.
             check(home.snapshot_folder, home.log_folder)
         if (home.data / "version-2.exporting").exists():
@@ -105,6 +115,7 @@ def test_a_crash_at_every_step_of_in_place(tmp_path, separate):
             act(home, OsDisk())
         check(home.snapshot_folder, home.log_folder)
         assert (home.data / "zkpy.exported-300000000").is_dir()
+        assert not list(home.root.rglob("*.staged"))
         state = home.start()
         assert (data.view(state), state.zxid) == (data.EXPECTED, OPENING)
         shutil.rmtree(home.root)

@@ -282,8 +282,10 @@ def test_a_zookeeper_that_is_still_writing(tmp_path):
 
 @pytest.mark.parametrize("separate", [False, True])
 @pytest.mark.parametrize("zookeeper_runs_between", [False, True])
-def test_a_crash_at_every_step(tmp_path, separate, zookeeper_runs_between):
+def test_a_crash_at_every_step(tmp_path, separate, zookeeper_runs_between, can_exchange):
     for home in deaths(lambda step: Home(tmp_path / str(step), separate), Home.start):
+        # ZooKeeper would make a missing folder, and start empty.
+        assert not can_exchange or (home.snapshot_folder.exists() and home.log_folder.exists())
         # Where ZooKeeper can still start with its data, zkpy must not lose what it then writes.
         wrote = zookeeper_runs_between and home.snapshot_folder.is_dir() and home.log_folder.is_dir()
         if wrote:

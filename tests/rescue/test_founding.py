@@ -8,8 +8,10 @@ import pytest
 from tests.apache import data
 from tests.apache.data import Home
 from tests.apache.dying import deaths
+from zkpy.apache.exporting import export
 from zkpy.apache.layout import MigrationError
 from zkpy.apache.snapshot import dump, read_snapshot
+from zkpy.cli.initializing import initialize_folders
 from zkpy.errors import MalformedError
 from zkpy.replica.replay import replay
 from zkpy.rescue.backup import back_up
@@ -18,6 +20,7 @@ from zkpy.rescue.founding import read_backup, stopped_site
 from zkpy.state.records import CONFIG_PATH, EPHEMERAL, PERSISTENT, Session, Znode
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
+from zkpy.storage.errors import StorageError
 from zkpy.storage.onlooker import Onlooker
 from zkpy.storage.osdisk import OsDisk
 from zkpy.wire.jute import EMPTY
@@ -128,8 +131,26 @@ def test_a_wild_clock_is_refused_unless_an_epoch_is_given(tmp_path, file, wall_s
 
 
 def test_apaches_own_folder_is_not_restored_over(tmp_path, file):
-    with pytest.raises(RescueError, match="holds Apache ZooKeeper's data"):
+    with pytest.raises(MigrationError, match="holds Apache ZooKeeper's data"):
         restore(OsDisk(), Home(tmp_path / "home").config, file)
+
+
+def test_stale_data_is_not_copied_once_zookeeper_has_its_folder_back(tmp_path, file):
+    home, last = imported(tmp_path / "home"), file.read_bytes()
+    home.snapshot_folder.unlink()
+    (home.data / "version-2.imported-43").rename(home.snapshot_folder)
+    with pytest.raises(MigrationError, match="holds Apache ZooKeeper's data"):
+        back_up(OsDisk(), home.config, str(file), None, 0, accepts_doubt=False)
+    with pytest.raises(MigrationError, match="holds Apache ZooKeeper's data"):
+        export(OsDisk(), home.config, str(tmp_path / "out"))
+    assert file.read_bytes() == last
+
+
+def test_a_restore_is_not_left_for_an_unfinished_import_to_overwrite(tmp_path, file):
+    home = imported(tmp_path / "home")
+    home.snapshot_folder.rename(home.data / "version-2.imported-43.note")
+    with pytest.raises(MigrationError, match="an import was cut short"):
+        restore(OsDisk(), home.config, file)
 
 
 @pytest.mark.parametrize(
@@ -147,3 +168,12 @@ def test_apaches_own_folder_is_not_restored_over(tmp_path, file):
 def test_a_tree_that_no_server_could_hold_is_refused(snapshot, cause):
     with pytest.raises(MalformedError, match=cause):
         read_snapshot(BytesIO(snapshot)).into_restored(Rules())
+
+
+def test_initialize_does_not_overlook_a_restore_that_was_cut_short(tmp_path):
+    (zoo_cfg := tmp_path / "zoo.cfg").write_text(f"dataDir={tmp_path}\nclientPort=2181\n")
+    (marker := tmp_path / "zkpy.restoring").write_text("zkpy.replaced-1\n")
+    with pytest.raises(StorageError, match="restoring: already exists"):
+        list(initialize_folders(str(zoo_cfg), None, force=False))
+    list(initialize_folders(str(zoo_cfg), None, force=True))
+    assert not marker.exists()

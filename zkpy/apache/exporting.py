@@ -21,6 +21,7 @@ from zkpy.apache.layout import (
     is_running,
     kept_name,
     parents_of,
+    refuse_apaches,
     refuse_half_restored,
     unused_name,
     write_file,
@@ -58,6 +59,7 @@ def export(disk: Disk, config: Config, out_dir: str) -> Exported:
     target = f"{out_dir}/{FOLDER}"
     if os.path.isfile(target) or disk.names(target):
         raise MigrationError(f"{target}: exists, and ZooKeeper would mix what it holds with the export")
+    refuse_apaches(disk, config)
     state, accepted_epoch = _read(disk, config)
     was_running = is_running(disk, config)
     _stage(disk, config, disk.make_folder(out_dir), state, accepted_epoch)
@@ -75,9 +77,8 @@ def export_in_place(disk: Disk, config: Config) -> Exported | None:
     if os.path.lexists(marker):
         _finish(disk, parents, marker)
         return None
+    refuse_apaches(disk, config)
     for parent in parents:
-        if holds_data(disk, folder := f"{parent}/{FOLDER}"):
-            raise MigrationError(f"{folder}: holds Apache ZooKeeper's data already")
         if not os.path.isdir(folder := f"{parent}/{OWN_FOLDER}"):
             raise MigrationError(f"{folder}: no zkpy server has kept data here")
     with closing(Storage(disk, StorageSettings(config.data_dir, config.data_log_dir))) as storage:
@@ -87,7 +88,8 @@ def export_in_place(disk: Disk, config: Config) -> Exported | None:
             raise MigrationError(f"{error}; stop it first") from error
         state, accepted_epoch = _read(disk, config)
         source = kept_name(state.zxid)
-        if all(os.path.isdir(f"{parent}/{source}") for parent in parents):
+        kept = [f"{parent}/{source}" for parent in parents]
+        if all(map(os.path.isdir, kept)) and holds_data(disk, kept[0]):
             # Nothing has happened since the import, and ZooKeeper needs its logs to cut off proposals.
             write_file(disk, f"{config.data_dir}/{source}/{ACCEPTED_EPOCH}", [b"%d" % accepted_epoch])
         else:
@@ -132,15 +134,17 @@ def _finish(disk: Disk, parents: list[str], marker: str) -> None:
     with open(marker, encoding="utf-8") as file:
         source, aside = file.read().split()
     for parent in parents:
-        folder = f"{parent}/{FOLDER}"
-        if os.path.lexists(f"{parent}/{source}"):
+        folder, staged = f"{parent}/{FOLDER}", f"{parent}/{source}"
+        # ZooKeeper would start empty if the name were gone for a moment.
+        if os.path.isdir(staged) and not (os.path.isfile(folder) and disk.exchange(staged, folder)):
             if os.path.isfile(folder):
                 disk.remove(folder)
             elif disk.names(folder):
                 raise MigrationError(
                     f"{folder}: is in the way of the export; move it away, and run this again"
                 )
-            disk.rename(f"{parent}/{source}", folder)
+            disk.rename(staged, folder)
+        disk.remove(staged)  # By now it is the note, or nothing.
         if not os.path.lexists(f"{parent}/{aside}"):
             disk.rename(f"{parent}/{OWN_FOLDER}", f"{parent}/{aside}")
         disk.sync_folder(parent)

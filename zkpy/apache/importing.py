@@ -2,7 +2,8 @@
 
 1. Its data is read, and a note is written beside each `version-2` folder.
 2. zkpy's folders are seeded.
-3. Each folder is renamed, and its note takes its name. ZooKeeper cannot start on a plain file.
+3. Each folder trades names with its note, since ZooKeeper cannot start on a plain file, and would start empty
+   on none. Then it gets the name under which it is kept.
 
 A waiting note shows that zkpy has not served yet. After a crash the next start does it all again, since
 ZooKeeper may have run meanwhile, unless a folder has been renamed: then only step 3 is left.
@@ -13,15 +14,17 @@ import os
 from typing import Final
 
 from zkpy.apache.layout import (
-    EXPORTING,
     FOLDER,
     OWN_FOLDER,
+    WAITING,
     MigrationError,
     holds_data,
     kept_name,
     parents_of,
+    refuse_half_exported,
     refuse_half_restored,
     unused_name,
+    waiting_notes,
     write_file,
 )
 from zkpy.config.model import Config
@@ -30,7 +33,6 @@ from zkpy.storage.store import Storage
 
 log = logging.getLogger(__name__)
 
-_WAITING: Final = ".note"
 _NOTE: Final = """\
 zkpy has imported Apache ZooKeeper's data, and keeps it in the folder zkpy.
 This file stops ZooKeeper from starting here, since it would serve old data or none.
@@ -47,19 +49,14 @@ Delete that folder once you no longer want it. Leave this file.
 def take_over(disk: Disk, config: Config, storage: Storage) -> None:
     """Call once `storage` is locked. Raises MigrationError, StorageError or OSError."""
     refuse_half_restored(config)
+    refuse_half_exported(config)
     parents = parents_of(config)
     folders = [f"{parent}/{FOLDER}" for parent in parents]
-    if os.path.lexists(marker := f"{config.data_dir}/{EXPORTING}"):
-        raise MigrationError(f"{marker}: an export was cut short; run `zkpy export --in-place` again")
-    waiting = [
-        (parent, name.removesuffix(_WAITING))
-        for parent in parents
-        for name in disk.names(parent)
-        if name.startswith(f"{FOLDER}.imported-") and name.endswith(_WAITING)
-    ]
+    waiting = waiting_notes(disk, config)
     own = f"{config.data_dir}/{OWN_FOLDER}"
     with_data = [folder for folder in folders if holds_data(disk, folder)]
-    if any(os.path.lexists(f"{parent}/{kept}") for parent in parents for _, kept in waiting):
+    moved = [f"{parent}/{kept}{end}" for parent in parents for _, kept in waiting for end in ("", WAITING)]
+    if any(map(os.path.isdir, moved)):
         _swap(disk, waiting)
     elif with_data:
         if not (waiting or storage.is_blank()):
@@ -71,7 +68,7 @@ def take_over(disk: Disk, config: Config, storage: Storage) -> None:
     elif waiting:
         raise MigrationError(
             f"{folders[0]}: its import was cut short, and its data is gone. Put that back, "
-            f"or remove {'/'.join(waiting[0])}{_WAITING} and {own} to start empty"
+            f"or remove {'/'.join(waiting[0])}{WAITING} and {own} to start empty"
         )
     elif config.standalone and os.path.isfile(folders[0]) and storage.is_blank():
         raise MigrationError(
@@ -107,10 +104,10 @@ def _import(
     state = loaded.state
     kept = unused_name(parents, kept_name(state.zxid))
     for parent in parents:
-        write_file(disk, f"{parent}/{kept}{_WAITING}", [_NOTE.format(kept=kept).encode()])
+        write_file(disk, f"{parent}/{kept}{WAITING}", [_NOTE.format(kept=kept).encode()])
     for parent, old in waiting:
         if old != kept:
-            disk.remove(f"{parent}/{old}{_WAITING}")
+            disk.remove(f"{parent}/{old}{WAITING}")
             disk.sync_folder(parent)
     # A member that has never met a leader may stand in for a lost disk, so it counts as empty.
     if max(state.zxid, loaded.lost_zxid) or config.standalone:
@@ -130,13 +127,18 @@ def _inventory(disk: Disk, folders: list[str]) -> dict[str, FileInfo]:
 
 
 def _swap(disk: Disk, waiting: list[tuple[str, str]]) -> None:
-    for parent, kept in waiting:
-        folder = f"{parent}/{FOLDER}"
-        if not os.path.lexists(f"{parent}/{kept}"):
-            disk.rename(folder, f"{parent}/{kept}")
-        elif os.path.isdir(folder):
-            raise MigrationError(
-                f"{folder}: was made after its data had been imported and moved to {kept}; move it away"
-            )
-        disk.rename(f"{parent}/{kept}{_WAITING}", folder)
+    for parent, name in waiting:
+        folder, kept = f"{parent}/{FOLDER}", f"{parent}/{name}"
+        note = kept + WAITING
+        if os.path.lexists(kept):
+            if os.path.isdir(folder):
+                raise MigrationError(
+                    f"{folder}: was made after its data had been imported and moved to {name}; move it away"
+                )
+            disk.rename(note, folder)
+        elif os.path.isdir(note) or disk.exchange(folder, note):
+            disk.rename(note, kept)
+        else:
+            disk.rename(folder, kept)
+            disk.rename(note, folder)
         disk.sync_folder(parent)

@@ -18,6 +18,10 @@ ACCEPTED_EPOCH: Final = "acceptedEpoch"
 EXPORTING: Final = "version-2.exporting"
 # And while this is, a restore or a rebuild.
 RESTORING: Final = "zkpy.restoring"
+# Ends the name of the note that is to take a `version-2` folder's place, until an import is finished.
+WAITING: Final = ".note"
+# It lets a majority of empty members found an ensemble.
+FOUNDER_MARKER: Final = "initialize"
 
 
 class MigrationError(Exception):
@@ -80,6 +84,34 @@ def write_file(
 def refuse_half_restored(config: Config) -> None:
     if os.path.lexists(marker := f"{config.data_dir}/{RESTORING}"):
         raise MigrationError(f"{marker}: `zkpy restore` or `zkpy rebuild` was cut short; run it again")
+
+
+def refuse_half_exported(config: Config) -> None:
+    if os.path.lexists(marker := f"{config.data_dir}/{EXPORTING}"):
+        raise MigrationError(f"{marker}: an export was cut short; run `zkpy export --in-place` again")
+
+
+def waiting_notes(disk: Disk, config: Config) -> list[tuple[str, str]]:
+    """The parent of each, and the name that its `version-2` folder is to get."""
+    return [
+        (parent, name.removesuffix(WAITING))
+        for parent in parents_of(config)
+        for name in disk.names(parent)
+        if name.startswith(f"{FOLDER}.imported-") and name.endswith(WAITING)
+    ]
+
+
+def refuse_apaches(disk: Disk, config: Config) -> None:
+    """For tools. Where ZooKeeper may have run since zkpy did, zkpy's data is out of date."""
+    refuse_half_exported(config)
+    for parent in parents_of(config):
+        if holds_data(disk, folder := f"{parent}/{FOLDER}"):
+            raise MigrationError(
+                f"{folder}: holds Apache ZooKeeper's data, which zkpy has not taken over. "
+                "If it is out of date, stop ZooKeeper and move it away"
+            )
+    for parent, kept in waiting_notes(disk, config):
+        raise MigrationError(f"{parent}/{kept}{WAITING}: an import was cut short; start zkpy to finish it")
 
 
 def is_running(disk: Disk, config: Config) -> bool:

@@ -98,7 +98,7 @@ class _Input:
 
     def take(self, size: int) -> bytes:
         if self._offset + size > len(self._buffer) and self.available(size) < size:
-            raise MalformedError(f"cut short after {self._passed + len(self._buffer)} bytes")
+            raise MalformedError(f"is cut short after {self._passed + len(self._buffer)} bytes")
         start = self._offset
         self._offset = end = start + size
         return self._buffer[start:end]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from zkpy.apache.layout import EXPORTING, FOLDER, OWN_FOLDER
+from zkpy.apache.layout import EXPORTING, FOLDER, FOUNDER_MARKER, OWN_FOLDER, RESTORING
 from zkpy.cli import pidfile, probe
 from zkpy.cli.loading import load_folders_or_fail
 from zkpy.config.entry import ConfigError
@@ -18,7 +18,6 @@ from zkpy.storage.osdisk import OsDisk
 from zkpy.storage.settings import StorageSettings
 from zkpy.storage.store import Storage
 
-_FOUNDER_MARKER = "initialize"
 # The folder or the note in its place, what an import keeps, and the mark of an unfinished export.
 _APACHES = (FOLDER, f"{FOLDER}.imported-*", EXPORTING)
 
@@ -27,7 +26,7 @@ def initialize_folders(zoo_cfg: str | None, myid: int | None, force: bool) -> It
     """Yields what it has to say. Raises StorageError or OSError."""
     data_dir, data_log_dir = load_folders_or_fail(zoo_cfg)
     parents = [Path(parent) for parent in dict.fromkeys((data_dir, data_log_dir))]
-    if not force and (found := _present(parents, OWN_FOLDER, *_APACHES)):
+    if not force and (found := _present(parents, OWN_FOLDER, RESTORING, *_APACHES)):
         raise StorageError(f"{found[0]}: already exists (use --force to erase it and start afresh)")
     if any(path.is_dir() and os.listdir(path) for path in _present(parents, FOLDER)):
         _refuse_if_apache_may_run(zoo_cfg, data_dir)
@@ -40,6 +39,7 @@ def initialize_folders(zoo_cfg: str | None, myid: int | None, force: bool) -> It
             _erase(_present(parents, *_APACHES), disk)
             # The folders themselves stay, since they hold the lock.
             _erase([path for parent in parents for path in (parent / OWN_FOLDER).iterdir()], disk)
+            _erase(_present(parents, RESTORING), disk)
         myid_path = os.path.join(data_dir, "myid")
         if myid is not None:
             replace_file(myid_path, f"{myid}\n")
@@ -48,7 +48,7 @@ def initialize_folders(zoo_cfg: str | None, myid: int | None, force: bool) -> It
             yield f"Keeping {myid_path}"
         else:
             yield f"No myid provided; a member of an ensemble needs one in {myid_path}"
-        replace_file(os.path.join(data_dir, _FOUNDER_MARKER), "")
+        replace_file(os.path.join(data_dir, FOUNDER_MARKER), "")
 
 
 def _present(parents: list[Path], *patterns: str) -> list[Path]:

@@ -37,6 +37,10 @@ class Probe:
 
     def ask(self, word: str, timeout_s: float) -> str:
         """The reply, or nothing. No whitelist turns off `srvr` or `wait`."""
+        return self.exchange(word.encode(), timeout_s).decode(errors="replace")
+
+    def exchange(self, request: bytes, timeout_s: float) -> bytes:
+        """For a request after whose answer the server hangs up."""
         try:
             with (
                 socket.create_connection((self.host, self.port), timeout_s) as plain,
@@ -44,12 +48,12 @@ class Probe:
                 connection.makefile("rb") as reply,
             ):
                 with suppress(OSError):  # The server may have refused already, and reading tells why.
-                    connection.sendall(word.encode())
-                return reply.read(1 << 16).decode(errors="replace")
+                    connection.sendall(request)
+                return reply.read(1 << 16)
         except OSError as error:
             if "ALERT" in (reason := getattr(error, "reason", None) or ""):
                 self.alert = reason
-            return ""
+            return b""
 
 
 def _tls_context(server: TlsSettings) -> "ssl.SSLContext":

@@ -1,4 +1,4 @@
-"""What `backup`, `restore` and `rebuild` share."""
+"""What `export`, `backup`, `restore` and `rebuild` share."""
 
 import sys
 from collections.abc import Iterator
@@ -21,15 +21,16 @@ yes_option = click.option("--yes", is_flag=True, help="Do not ask.")
 
 @contextmanager
 def errors_explained() -> Iterator[None]:
+    from zkpy.apache.layout import MigrationError
     from zkpy.rescue.errors import RescueError
     from zkpy.storage.errors import StorageError
 
     try:
         yield
-    except (RescueError, StorageError, MalformedError, ConfigError) as error:
+    except (RescueError, MigrationError, StorageError, MalformedError, ConfigError) as error:
         fail(error)
     except OSError as error:
-        fail(f"{error.filename}: {error.strerror}")
+        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from struct import Struct
 from typing import Final, NamedTuple
 
-from zkpy.apache.layout import OWN_FOLDER, is_running, write_file
+from zkpy.apache.layout import OWN_FOLDER, is_running, refuse_apaches, refuse_half_restored, write_file
 from zkpy.apache.snapshot import dump, read_snapshot
 from zkpy.config.model import Config
 from zkpy.errors import MalformedError
@@ -44,7 +44,7 @@ class Backup(NamedTuple):
 def back_up(
     disk: Disk, config: Config, path: str, exchange: Exchange, patience_s: float, accepts_doubt: bool
 ) -> Backup:
-    """Raises RescueError, StorageError, MalformedError or OSError, and then leaves `path` as it was."""
+    """Raises RescueError, MigrationError, StorageError, MalformedError or OSError, leaving `path` alone."""
     if os.path.lexists(path) and not os.path.isfile(path):
         raise RescueError(f"{path}: is no regular file")
     path = os.path.realpath(path)
@@ -55,9 +55,11 @@ def back_up(
         os.path.realpath(f"{each}/{OWN_FOLDER}") for each in (config.data_dir, config.data_log_dir)
     ):
         raise RescueError(f"{folder}: is the server's own folder")
+    refuse_half_restored(config)
     with _look(disk, config) as onlooker:
         before = onlooker.committed
-    running = is_running(disk, config)
+    if not (running := is_running(disk, config)):
+        refuse_apaches(disk, config)
     confirmed = _confirm(disk, config, exchange, before, time.monotonic() + patience_s) if running else None
     onlooker, zxid = confirmed or (_look(disk, config), NO_ZXID)
     with onlooker:

@@ -12,13 +12,11 @@ from typing import Final, NamedTuple
 
 from zkpy.apache.compression import read_snapshot_file
 from zkpy.apache.layout import (
-    EXPORTING,
-    FOLDER,
     OWN_FOLDER,
     RESTORING,
     give,
-    holds_data,
     parents_of,
+    refuse_apaches,
     unused_name,
     write_file,
 )
@@ -85,7 +83,8 @@ class Site:
         config, state = self._config, source.state
         if config.server_id not in config.membership.voters:
             raise RescueError(
-                f"server {config.server_id} is no voter; do this on one, and then `zkpy rebuild --join` here"
+                f"server {config.server_id} is no voter. Make it one in its server lines; or do this on a "
+                "voter, and then `zkpy rebuild --join` here"
             )
         if epoch is None:
             epoch = epoch_at(wall_s)
@@ -175,11 +174,8 @@ class Site:
 @contextmanager
 def stopped_site(disk: Disk, config: Config) -> Iterator[Site]:
     parents, site = parents_of(config), Site(disk, config)
-    if os.path.lexists(marker := f"{config.data_dir}/{EXPORTING}"):
-        raise RescueError(f"{marker}: an export was cut short; run `zkpy export --in-place` again")
+    refuse_apaches(disk, config)
     for parent in parents:
-        if holds_data(disk, folder := f"{parent}/{FOLDER}"):
-            raise RescueError(f"{folder}: holds Apache ZooKeeper's data; stop ZooKeeper and move that away")
         if os.path.islink(own := f"{parent}/{OWN_FOLDER}") or os.path.ismount(own):
             raise RescueError(f"{own}: is a link or a mount point, so it cannot be renamed and kept")
     # A lock follows its folder, so the one that a finished swap has put in place needs another.

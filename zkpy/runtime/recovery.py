@@ -4,14 +4,12 @@ import os
 from contextlib import suppress
 
 from zkpy.apache.importing import take_over
-from zkpy.apache.layout import MigrationError
+from zkpy.apache.layout import FOUNDER_MARKER, MigrationError
 from zkpy.config.model import Config
 from zkpy.runtime.failures import EXIT_BAD_DATA_DIR, StartError
 from zkpy.storage.osdisk import OsDisk
 from zkpy.storage.store import Storage
 from zkpy.zab.peer import QuorumPeer
-
-_FOUNDER_MARKER = "initialize"
 
 
 def recover(config: Config, storage: Storage, peer: QuorumPeer) -> None:
@@ -25,5 +23,5 @@ def recover(config: Config, storage: Storage, peer: QuorumPeer) -> None:
     peer.recover(*storage.recover(has_peers=peer.voters != {peer.id}))
     for folder in (config.data_dir, config.data_log_dir):
         with suppress(FileNotFoundError):
-            os.remove(os.path.join(folder, _FOUNDER_MARKER))
+            os.remove(os.path.join(folder, FOUNDER_MARKER))
             peer.founder = True

@@ -59,6 +59,9 @@ class Disk(Protocol):
     def rename(self, source: str, target: str) -> None:
         """Within one folder. Replaces the target."""
 
+    def exchange(self, first: str, second: str) -> bool:
+        """Swaps two names in one step, if the system can. Either may be a folder."""
+
     def remove(self, path: str) -> None:
         """Does nothing if there is no such file."""
 

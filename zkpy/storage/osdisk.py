@@ -19,6 +19,7 @@ _FLAGS = {
     Mode.DURABLE: os.O_RDWR | _DSYNC,
     Mode.CREATE: os.O_RDWR | os.O_CREAT | os.O_TRUNC,
 }
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # Linux's.
 
 
 class _Naming:
@@ -158,6 +159,14 @@ class OsDisk:
 
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)
+
+    def exchange(self, first: str, second: str) -> bool:
+        import ctypes  # Only a migration needs it.
+
+        renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
+        names = _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second)
+        # Any fault but a lack of support comes again, with its cause, from the caller's renames.
+        return renameat2 is not None and renameat2(*names, _RENAME_EXCHANGE) == 0
 
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):

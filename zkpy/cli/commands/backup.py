@@ -1,28 +1,7 @@
-import socket
-from functools import partial
-
 import click
 
 from zkpy.cli.loading import load_quietly
 from zkpy.cli.rescuing import errors_explained
-from zkpy.config.model import Config
-
-
-def _exchange(config: Config, request: bytes, timeout_s: float) -> bytes:
-    from zkpy.cli.probe import Probe
-
-    probe = Probe(config)
-    try:
-        with (
-            socket.create_connection((probe.host, probe.port), timeout_s) as plain,
-            probe.tls.wrap_socket(plain) if probe.tls else plain as connection,
-            connection.makefile("rb") as reply,
-        ):
-            connection.sendall(request)
-            head = reply.read(4)
-            return head + reply.read(min(int.from_bytes(head), 1024))
-    except OSError:
-        return b""
 
 
 @click.command()
@@ -43,12 +22,17 @@ def backup(zoo_cfg: str, file: str, unconfirmed: bool, patience_s: float) -> Non
     Run it on a server's machine. The server may be running. FILE is a snapshot in Apache ZooKeeper's format,
     with every write that was acknowledged before the command began.
     """
+    from zkpy.cli.probe import Probe
     from zkpy.rescue.backup import back_up
     from zkpy.storage.osdisk import OsDisk
 
     config = load_quietly(zoo_cfg)
+
+    def exchange(request: bytes, timeout_s: float) -> bytes:
+        return Probe(config).exchange(request, timeout_s)  # A stopped server's key store need not be there.
+
     with errors_explained():
-        done = back_up(OsDisk(), config, file, partial(_exchange, config), patience_s, unconfirmed)
+        done = back_up(OsDisk(), config, file, exchange, patience_s, unconfirmed)
     click.echo(
         f"Backed up {done.znode_count} znodes, at zxid {done.zxid:#x}, to {click.format_filename(file)} "
         f"({done.size_bytes} bytes, verified)."

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from zkpy.cli.exits import fail
 from zkpy.cli.loading import load_quietly
+from zkpy.cli.rescuing import errors_explained
 
 if TYPE_CHECKING:
     from zkpy.apache.exporting import Exported
@@ -20,20 +20,14 @@ def export(zoo_cfg: str, out_dir: str | None, in_place: bool) -> None:
     Writes OUT_DIR/version-2, with all that the server has logged. The server may be running.
     """
     from zkpy.apache import exporting
-    from zkpy.apache.layout import FOLDER, MigrationError
-    from zkpy.errors import MalformedError
-    from zkpy.storage.errors import StorageError
+    from zkpy.apache.layout import FOLDER
     from zkpy.storage.osdisk import OsDisk
 
     if in_place == bool(out_dir):
         raise click.UsageError("Give either OUT_DIR or --in-place.")
     config, disk = load_quietly(zoo_cfg), OsDisk()
-    try:
+    with errors_explained():
         done = exporting.export(disk, config, out_dir) if out_dir else exporting.export_in_place(disk, config)
-    except (MigrationError, StorageError, MalformedError) as error:
-        fail(error)
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}")
     target = click.format_filename(f"{out_dir or config.data_dir}/{FOLDER}")
     if done is None:
         click.echo(f"Finished the export to {target} that was cut short.")
