@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 
 import click
 import pytest
@@ -10,6 +11,7 @@ from tests.harness import protocol
 from tests.harness.certificates import Pki
 from tests.harness.ports import Ports
 from tests.harness.protocol import EPHEMERAL, SEQUENTIAL, create, delete, get_data, multi, set_acl, set_data
+from tests.harness.waiting import wait_for
 from tests.history.rig import container, with_ttl
 from zkpy.history import restore
 from zkpy.shell.client import Client
@@ -87,6 +89,8 @@ def test_random_pasts(rig):
 
 def test_nothing_is_written_without_consent(rig):
     zxid = rig.do(create("/a"))
+    created_ms = time.time_ns() // 10**6
+    wait_for(lambda: time.time_ns() // 10**6 > created_ms, "a time that tells the two writes apart")
     rig.do(delete("/a"))
     assert "create   /a" in rig.run("recover", "/a", "--at", zxid, "--dry-run")
     for answer in ("n\n", "\n", ""):

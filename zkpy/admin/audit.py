@@ -77,10 +77,9 @@ def _users(identities: Identities) -> str:
 
 def _acl_text(encoded: bytes) -> str:
     """As ZooKeeper spells a list, with nothing between entries, but without password hashes."""
-    letters = {"c": acl.CREATE, "d": acl.DELETE, "r": acl.READ, "w": acl.WRITE, "a": acl.ADMIN}
     return "".join(
         f"{held.scheme}:{f'{_digest_user(held.id)}:x' if held.scheme == 'digest' else held.id}:"
-        + "".join(letter for letter, bit in letters.items() if permissions & bit)
+        + "".join(letter for letter, bit in acl.LETTERS.items() if permissions & bit)
         for permissions, held in acl.stored_entries(encoded)
     )
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from zkpy.replica.replay import outcomes_in
 from zkpy.replica.submissions import Outcome
 from zkpy.state.records import Session
-from zkpy.state.snapshot import _Sessions, _Znodes, decode_chunk
+from zkpy.state.snapshot import SessionsChunk, ZnodesChunk, decode_chunk
 from zkpy.storage.errors import DamageError
 from zkpy.storage.onlooker import Onlooker
 from zkpy.storage.segment import RECORD_HEAD_BYTES
@@ -90,7 +90,7 @@ class Archive:
         chunks = self.chunks(snapshot)
         next(chunks, None)  # Zab's own.
         for chunk in map(decode_chunk, chunks):
-            if isinstance(chunk, _Sessions):
+            if isinstance(chunk, SessionsChunk):
                 sessions += chunk.sessions
-            elif isinstance(chunk, _Znodes):
+            elif isinstance(chunk, ZnodesChunk):
                 yield from chunk.rows

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from zkpy.history.archive import Archive
-from zkpy.state.snapshot import _Znodes, decode_chunk
+from zkpy.state.snapshot import ZnodesChunk, decode_chunk
 from zkpy.state.txns import AclSet, ChunkUploaded, Created, DataSet, Deleted, MultiDone
 from zkpy.wire.paths import parent_of
 from zkpy.wire.stat import Stat, create_count
@@ -36,7 +36,7 @@ def first_unissued(archive: Archive, paths: Container[bytes]) -> dict[bytes, int
                 elif type(op) is ChunkUploaded:
                     # A restore may bring counters whose numbers were issued elsewhere.
                     chunk = decode_chunk(op.chunk)
-                    for path, _, stat, _, _ in chunk.rows if isinstance(chunk, _Znodes) else ():
+                    for path, _, stat, _, _ in chunk.rows if isinstance(chunk, ZnodesChunk) else ():
                         if path in paths and create_count(stat) > numbers.get(path, 0):
                             numbers[path] = create_count(stat)
                 elif not partial:

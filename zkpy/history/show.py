@@ -13,11 +13,10 @@ from zkpy.history.moments import Reach, time_text
 from zkpy.history.plan import WORKER, Change, Plan
 from zkpy.shell.syntax import PERMS
 from zkpy.state.acl import OPEN_ACL, Acl, stored_entries
-from zkpy.state.records import CONTAINER, EPHEMERAL, PERSISTENT
+from zkpy.state.records import KIND_NAMES, PERSISTENT
 from zkpy.wire.jute import Reader
 
 _PREVIEW_BYTES = 48
-_KINDS = {PERSISTENT: "persistent", CONTAINER: "container", EPHEMERAL: "ephemeral"}
 
 _time_text = lru_cache(maxsize=1)(time_text)
 
@@ -50,7 +49,7 @@ def _acl_text(encoded: bytes) -> str:
 def _creation_details(data: bytes, acl: bytes, kind: int) -> list[str]:
     details = [_data_text(data)]
     if kind != PERSISTENT:
-        details.append(_KINDS.get(kind) or f"ttl {kind} ms")
+        details.append(KIND_NAMES.get(kind) or f"ttl {kind} ms")
     if acl != OPEN_ACL:
         details.append(_acl_text(acl))
     return details
@@ -137,7 +136,7 @@ def _fields(event: Event, committed: int) -> dict[str, object]:
     if event.acl is not None:
         fields["acl"] = _acl_entries(event.acl)
         if event.data is not None:
-            fields["kind"] = _KINDS.get(event.kind, "ttl")
+            fields["kind"] = KIND_NAMES.get(event.kind, "ttl")
             if event.kind > 0:
                 fields["ttl_ms"] = event.kind
     return fields

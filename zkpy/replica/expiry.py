@@ -12,9 +12,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from zkpy.state.records import Session
+from zkpy.structs import Untracked
 
 
-class _Lease(Struct, gc=False):
+class _Lease(Untracked):
     timeout_s: float
     server_id: int
     touched_s: float

@@ -8,13 +8,14 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from mypy_extensions import mypyc_attr
 
 from zkpy.replica.connection import QUEUE_MAX, Connection
 from zkpy.replica.connections import UNSENT_BYTES_MAX
 from zkpy.replica.submissions import Outcome, Settled, Submission
 from zkpy.state.txns import Failed, Txn
 from zkpy.state.writes import Reconfig, Write
+from zkpy.structs import Untracked
 from zkpy.wire import codes
 
 if TYPE_CHECKING:
@@ -27,13 +28,14 @@ DISK_FULL = Failed(codes.NOT_READ_ONLY)
 Finish = Callable[[Txn | None], bytes]
 
 
-class Pending(Struct, gc=False):
+class Pending(Untracked):
     submission: Submission
     connection: Connection
     finish: Finish | None
     since_s: float
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Origin:
     def __init__(self, replica: "Replica") -> None:
         self._replica = replica

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from random import Random
 from typing import Protocol
 
+from mypy_extensions import mypyc_attr
+
 from zkpy.config.model import Config
 from zkpy.errors import InvariantError, MalformedError
 from zkpy.replica.connection import Connection
@@ -70,6 +72,7 @@ class _Restorer:
         self._replica.adopt(state)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Replica:
     def __init__(self, config: Config, clock: Clock, random: Random, bounds: Bounds | None = None) -> None:
         self.config = config

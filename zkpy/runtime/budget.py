@@ -8,7 +8,7 @@ import resource
 from collections import OrderedDict
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from zkpy.structs import Untracked
 
 if TYPE_CHECKING:
     from zkpy.runtime.clients import ClientSocket
@@ -23,7 +23,7 @@ _RESERVED_DESCRIPTORS = 128  # For the disk and for peers.
 _LINGER_S = 10.0
 
 
-class _Holding(Struct, gc=False):
+class _Holding(Untracked):
     input_bytes: int = 0
     output_bytes: int = 0
     uncollected_bytes: int = 0  # As of the last tick.

@@ -16,7 +16,7 @@ from zkpy.runtime.failures import EXIT_FAILED, StartError
 from zkpy.runtime.log_limit import LogLimit
 from zkpy.runtime.server import Server
 from zkpy.storage.errors import StorageError
-from zkpy.version import FULL_VERSION
+from zkpy.version import BUILD, FULL_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def serve(config: Config) -> int:
     gc.set_threshold(20_000)
     # The log's thread needs the GIL to start each sync, and would wait 5 ms for a busy loop.
     sys.setswitchinterval(0.0002)
-    log.info("Starting zkpy, version %s", FULL_VERSION)
+    log.info("Starting zkpy, version %s%s", FULL_VERSION, BUILD)
     try:
         return uvloop.run(_run(config))
     except StartError as error:

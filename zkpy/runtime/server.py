@@ -10,6 +10,8 @@ from functools import partial
 from random import SystemRandom
 from typing import Any
 
+from mypy_extensions import mypyc_attr
+
 from zkpy.admin.view import ServerView
 from zkpy.config.dynamic_file import record_membership
 from zkpy.config.model import Config
@@ -48,6 +50,7 @@ def storage_settings(config: Config) -> StorageSettings:
     )
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Server:
     """Make it on the loop that it is to run on."""
 

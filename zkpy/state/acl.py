@@ -26,6 +26,7 @@ CREATE: Final = 4
 DELETE: Final = 8
 ADMIN: Final = 16
 ALL: Final = 31
+LETTERS: Final = {"c": CREATE, "d": DELETE, "r": READ, "w": WRITE, "a": ADMIN}  # In the order shown.
 
 ENTRIES_MAX: Final = 2000  # Checking and indexing a list cannot be interrupted.
 # What the `auth` entries of one list may expand to. A few bytes of request could otherwise log megabytes.

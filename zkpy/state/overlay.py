@@ -1,15 +1,14 @@
 """The state as it will be once all that the leader has prepared is applied."""
 
 from collections import Counter
-from typing import ClassVar, Final
-
-import msgspec
+from typing import Final
 
 from zkpy.errors import InvariantError
-from zkpy.state.acl import Acl, Identities
-from zkpy.state.records import EPHEMERAL, LOCAL_GENERATION, Session, Znode
+from zkpy.state.acl import Acl
+from zkpy.state.records import EPHEMERAL, LOCAL_GENERATION, Caller, Session, Znode
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
+from zkpy.structs import Untracked
 from zkpy.wire import codes
 from zkpy.wire.paths import parent_of
 from zkpy.wire.stat import after_children_deleted, ephemeral_owner
@@ -17,15 +16,7 @@ from zkpy.wire.stat import after_children_deleted, ephemeral_owner
 _DELETED: Final = b""
 
 
-class Caller(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Who sent a write, as its connection stood when the write arrived."""
-
-    session_id: int
-    generation: int
-    identities: Identities
-
-
-class Pending(msgspec.Struct, gc=False):
+class Pending(Untracked):
     """A znode as the transaction `zxid` leaves it. No check needs its data."""
 
     stat: bytes
@@ -165,12 +156,3 @@ class Overlay:
         stat = after_children_deleted(parent.stat, self.zxid, count)
         self.put(path, stat, parent.acl, parent.kind)
         return stat
-
-
-class BaseWrite(msgspec.Struct, array_like=True, gc=False):
-    """A request to change the state. Followers forward these, so their tags are part of the peer protocol."""
-
-    # Whether the caller's session must be alive, and of the caller's generation.
-    needs_session: ClassVar[bool] = True
-    # Whether a server with a full disk still takes it.
-    frees_space: ClassVar[bool] = False

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from zkpy.state.overlay import Caller, Overlay
+from zkpy.state.overlay import Overlay
+from zkpy.state.records import Caller
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
 from zkpy.state.txns import Failed, Txn

@@ -4,7 +4,7 @@ from typing import Final
 
 import msgspec
 
-from zkpy.state.acl import Acl
+from zkpy.state.acl import Acl, Identities
 from zkpy.state.rules import Rules
 from zkpy.wire.stat import Stat, create_count
 
@@ -12,6 +12,7 @@ from zkpy.wire.stat import Stat, create_count
 PERSISTENT: Final = 0
 CONTAINER: Final = -1
 EPHEMERAL: Final = -2
+KIND_NAMES: Final = {PERSISTENT: "persistent", CONTAINER: "container", EPHEMERAL: "ephemeral"}
 
 LOCAL_GENERATION: Final = -1  # Of a session that only its own server knows.
 
@@ -38,6 +39,14 @@ class Session(msgspec.Struct, frozen=True, array_like=True, gc=False):
     # The server that the client last attached to, and where the client was.
     server_id: int
     address: str
+
+
+class Caller(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Who sent a write, as its connection stood when the write arrived."""
+
+    session_id: int
+    generation: int
+    identities: Identities
 
 
 def is_reapable(rules: Rules, kind: int, encoded_stat: bytes, time_ms: int) -> bool:

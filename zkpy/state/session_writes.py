@@ -3,15 +3,16 @@
 from hmac import compare_digest
 from typing import ClassVar
 
-from zkpy.state.overlay import BaseWrite, Overlay
+from zkpy.state.overlay import Overlay
 from zkpy.state.records import Session
+from zkpy.state.tags import BaseWrite
 from zkpy.state.txns import Failed, SessionClosed, SessionOpened
 from zkpy.wire import codes
 
 
 class _SessionWrite(BaseWrite):
-    needs_session: ClassVar[bool] = False
-    frees_space: ClassVar[bool] = True
+    needs_session: "ClassVar[bool]" = False
+    frees_space: "ClassVar[bool]" = True
 
 
 class _Handshake(_SessionWrite):
@@ -33,14 +34,14 @@ class _Handshake(_SessionWrite):
         return SessionOpened(session)
 
 
-class CreateSession(_Handshake, tag=10):
+class CreateSession(_Handshake):
     def prepare(self, overlay: Overlay) -> SessionOpened | Failed:
         if overlay.session() is not None:
             return Failed(codes.NODE_EXISTS)
         return self._open(overlay, generation=0)
 
 
-class AttachSession(_Handshake, tag=11):
+class AttachSession(_Handshake):
     def prepare(self, overlay: Overlay) -> SessionOpened | Failed:
         session = overlay.session()
         if session is None or not compare_digest(session.password, self.password):
@@ -48,15 +49,15 @@ class AttachSession(_Handshake, tag=11):
         return self._open(overlay, session.generation + 1)
 
 
-class CloseSession(_SessionWrite, tag=12):
-    needs_session: ClassVar[bool] = True
+class CloseSession(_SessionWrite):
+    needs_session: "ClassVar[bool]" = True
 
     def prepare(self, overlay: Overlay) -> SessionClosed:
         overlay.close_session()
         return SessionClosed(overlay.caller.session_id, expired=False)
 
 
-class ExpireSession(_SessionWrite, tag=13):
+class ExpireSession(_SessionWrite):
     """The leader's own or an operator's, whatever the session's generation."""
 
     by_operator: bool = False

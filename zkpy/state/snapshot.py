@@ -36,11 +36,11 @@ class _Header(msgspec.Struct, array_like=True, tag=0):
     last_restore: tuple[int, int] = (0, 0)
 
 
-class _Sessions(msgspec.Struct, array_like=True, tag=1):
+class SessionsChunk(msgspec.Struct, array_like=True, tag=1):
     sessions: list[Session]
 
 
-class _Znodes(msgspec.Struct, array_like=True, tag=2):
+class ZnodesChunk(msgspec.Struct, array_like=True, tag=2):
     # Those that no earlier chunk has. They are numbered through the whole snapshot.
     acls: list[bytes]
     rows: list[_Row]
@@ -51,7 +51,7 @@ class _Uploaded(msgspec.Struct, array_like=True, tag=3):
     chunk: bytes
 
 
-Chunk = _Header | _Sessions | _Znodes | _Uploaded
+Chunk = _Header | SessionsChunk | ZnodesChunk | _Uploaded
 decode_chunk: Final[Callable[[bytes], Chunk]] = decoder(Chunk)
 
 
@@ -70,16 +70,16 @@ def dump(state: State) -> Iterator[bytes]:
 
 def _chunks(
     header: _Header, sessions: list[Session], znodes: Iterator[tuple[bytes, Znode]]
-) -> Iterator[_Header | _Sessions | _Znodes]:
+) -> Iterator[_Header | SessionsChunk | ZnodesChunk]:
     yield header
     for start in range(0, len(sessions), _SESSIONS_PER_CHUNK):
-        yield _Sessions(sessions[start : start + _SESSIONS_PER_CHUNK])
+        yield SessionsChunk(sessions[start : start + _SESSIONS_PER_CHUNK])
     numbers: dict[Acl, int] = {}
-    chunk, size = _Znodes([], []), 0
+    chunk, size = ZnodesChunk([], []), 0
     for path, znode in znodes:
         if size >= _CHUNK_BYTES:
             yield chunk
-            chunk, size = _Znodes([], []), 0
+            chunk, size = ZnodesChunk([], []), 0
         number = numbers.get(znode.acl)
         if number is None:
             number = numbers[znode.acl] = len(numbers)
@@ -103,10 +103,10 @@ class Loader:
             match decode_chunk(chunk):
                 case _Header() as header:
                     self._header = header
-                case _Sessions(sessions):
+                case SessionsChunk(sessions):
                     for session in sessions:
                         self._state.put_session(session)
-                case _Znodes(new_acls, rows):
+                case ZnodesChunk(new_acls, rows):
                     acls, insert = self._acls, self._state.insert
                     acls += map(self._state.acls.intern, new_acls)
                     for path, data, stat, number, kind in rows:

@@ -25,6 +25,7 @@ from zkpy.state.records import Session as Session
 from zkpy.state.rules import Rules
 from zkpy.state.watches import CHILDREN_CHANGED, CREATED, DATA_CHANGED, DELETED, Watches
 from zkpy.state.watches import Notification as Notification
+from zkpy.structs import Untracked
 from zkpy.wire.jute import EMPTY, pack_buffer, pack_buffers
 from zkpy.wire.paths import ROOT, parent_of
 from zkpy.wire.stat import Stat, after_children_deleted, ephemeral_owner
@@ -53,7 +54,7 @@ def _session_checksum(session: Session) -> int:
     return crc32(msgspec.msgpack.encode(session))
 
 
-class EphemeralsDeleted(msgspec.Struct, gc=False):
+class EphemeralsDeleted(Untracked):
     session: Session
     paths: list[bytes]
 

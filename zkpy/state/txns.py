@@ -1,17 +1,16 @@
 """Transactions: the outcome of each write, as the leader decided it.
 
-These are the log's format. Never change or reuse a tag, and add fields only at the end, with a default.
+These are the log's format. Each has a number in `tags`. Add fields only at the end, with a default.
 `data` is a jute `buf` and `acl` a jute vector; every Stat is the one that results.
 """
 
 from typing import Final
 
-import msgspec
-
 from zkpy.errors import InvariantError
 from zkpy.state.records import Session as Session
 from zkpy.state.records import Znode
 from zkpy.state.snapshot import Upload
+from zkpy.state.tags import TaggedTxn
 from zkpy.state.tree import State
 from zkpy.wire import codes, frames, opcodes
 from zkpy.wire.frames import MULTI_END, REPLY_HEADER_BYTES, multi_error, pack_multi_header, pack_reply_header
@@ -25,7 +24,7 @@ _RESULT_HEADERS: Final = {
 }
 
 
-class _Txn(msgspec.Struct, array_like=True, gc=False):
+class _Txn(TaggedTxn):
     def apply(self, state: State, zxid: int) -> None:
         """Change the state, and add what clients must hear to its news."""
 
@@ -34,14 +33,14 @@ class _Txn(msgspec.Struct, array_like=True, gc=False):
         return pack_reply_header(REPLY_HEADER_BYTES, xid, zxid, codes.OK)
 
 
-class Failed(_Txn, tag=0):
+class Failed(_Txn):
     code: int
 
     def reply(self, xid: int, zxid: int) -> bytes:
         return frames.reply(xid, zxid, self.code)
 
 
-class Created(_Txn, tag=1):
+class Created(_Txn):
     path: bytes
     data: bytes
     acl: bytes
@@ -65,7 +64,7 @@ class Created(_Txn, tag=1):
         return pack_int(len(self.path)) + self.path + (self.stat if self.reply_has_stat else b"")
 
 
-class Deleted(_Txn, tag=2):
+class Deleted(_Txn):
     path: bytes
     parent_stat: bytes
 
@@ -76,7 +75,7 @@ class Deleted(_Txn, tag=2):
         return _RESULT_HEADERS[opcodes.DELETE]
 
 
-class DataSet(_Txn, tag=3):
+class DataSet(_Txn):
     path: bytes
     data: bytes
     stat: bytes
@@ -91,7 +90,7 @@ class DataSet(_Txn, tag=3):
         return _RESULT_HEADERS[opcodes.SET_DATA] + self.stat
 
 
-class AclSet(_Txn, tag=4):
+class AclSet(_Txn):
     path: bytes
     acl: bytes
     stat: bytes
@@ -103,7 +102,7 @@ class AclSet(_Txn, tag=4):
         return frames.reply(xid, zxid, codes.OK, self.stat)
 
 
-class Checked(_Txn, tag=5):
+class Checked(_Txn):
     def result(self) -> bytes:
         return _RESULT_HEADERS[opcodes.CHECK]
 
@@ -112,8 +111,8 @@ class Checked(_Txn, tag=5):
 OpTxn = Created | Deleted | DataSet | Checked
 
 
-class MultiDone(_Txn, tag=6):
-    ops: list[OpTxn]
+class MultiDone(_Txn):
+    ops: "list[OpTxn]"
 
     def apply(self, state: State, zxid: int) -> None:
         for op in self.ops:
@@ -123,7 +122,7 @@ class MultiDone(_Txn, tag=6):
         return frames.reply(xid, zxid, codes.OK, b"".join([op.result() for op in self.ops]) + MULTI_END)
 
 
-class MultiFailed(_Txn, tag=7):
+class MultiFailed(_Txn):
     ops_before: int
     code: int
     ops_after: int
@@ -138,7 +137,7 @@ class MultiFailed(_Txn, tag=7):
         return frames.reply(xid, zxid, codes.OK, results + MULTI_END)
 
 
-class SessionOpened(_Txn, tag=8):
+class SessionOpened(_Txn):
     """A session was created or re-attached. Its client is answered with `frames.connect_reply`."""
 
     session: Session
@@ -148,7 +147,7 @@ class SessionOpened(_Txn, tag=8):
         state.news.append(self)
 
 
-class SessionClosed(_Txn, tag=9):
+class SessionClosed(_Txn):
     """Also deletes every znode whose Stat names the session as its owner."""
 
     session_id: int
@@ -160,7 +159,7 @@ class SessionClosed(_Txn, tag=9):
         state.news.append(self)
 
 
-class ChunkUploaded(_Txn, tag=10):
+class ChunkUploaded(_Txn):
     """The next chunk of a snapshot that is to replace the tree."""
 
     upload_id: int
@@ -171,12 +170,12 @@ class ChunkUploaded(_Txn, tag=10):
         state.upload.add(self.chunk)
 
 
-class UploadDropped(_Txn, tag=11):
+class UploadDropped(_Txn):
     def apply(self, state: State, zxid: int) -> None:
         state.upload = None
 
 
-class Restored(_Txn, tag=12):
+class Restored(_Txn):
     """The upload replaces the tree, and every session expires."""
 
     def apply(self, state: State, zxid: int) -> None:

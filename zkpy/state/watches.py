@@ -4,11 +4,12 @@ import logging
 from collections.abc import Collection
 from typing import Final
 
-import msgspec
+from mypy_extensions import mypyc_attr
 
 from zkpy.state.acl import READ, Acl, Identities
 from zkpy.state.prefixes import PrefixLengths
 from zkpy.state.rules import Rules
+from zkpy.structs import Untracked
 from zkpy.wire.frames import notification
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ LONG_PATH_BYTES: Final = 4096
 LONG_PATHS_BYTES_MAX: Final = 128 * 1024 * 1024
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Watcher:
     """A connection, as far as reads and watches know it. It is compared and hashed by identity."""
 
@@ -38,7 +40,7 @@ class Watcher:
         self.watch_refused = False
 
 
-class Notification(msgspec.Struct, gc=False):
+class Notification(Untracked):
     """One event, and all who are to be sent it."""
 
     frame: bytes

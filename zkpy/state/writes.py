@@ -4,9 +4,10 @@ from enum import IntEnum
 from typing import ClassVar, Final
 
 from zkpy.state import acl
-from zkpy.state.overlay import BaseWrite, Caller, Overlay
-from zkpy.state.records import CONFIG_PATH, EPHEMERAL
+from zkpy.state.overlay import Overlay
+from zkpy.state.records import CONFIG_PATH, EPHEMERAL, Caller
 from zkpy.state.session_writes import AttachSession, CloseSession, CreateSession, ExpireSession
+from zkpy.state.tags import BaseWrite
 from zkpy.state.txns import Checked, Created, Failed, MultiDone, MultiFailed, OpTxn
 from zkpy.state.znode_writes import (
     Check,
@@ -40,7 +41,7 @@ MULTI_ACL_BYTES_MAX: Final = 4 * 1024 * 1024
 Op = Create | Delete | SetData | Check
 
 
-class Refused(BaseWrite, tag=0):
+class Refused(BaseWrite):
     """A write whose failure is already known. It still takes its turn, and a zxid."""
 
     code: int
@@ -49,8 +50,8 @@ class Refused(BaseWrite, tag=0):
         return Failed(self.code)
 
 
-class Multi(BaseWrite, tag=7):
-    ops: list[Op]
+class Multi(BaseWrite):
+    ops: "list[Op]"
 
     @property
     def frees_space(self) -> bool:  # type: ignore[override]
@@ -80,10 +81,10 @@ class Multi(BaseWrite, tag=7):
         return MultiDone(done)
 
 
-class Reconfig(BaseWrite, tag=14):
+class Reconfig(BaseWrite):
     """Preparing it checks only the session and the permission. The membership is not part of the state."""
 
-    frees_space: ClassVar[bool] = True
+    frees_space: "ClassVar[bool]" = True
 
     joining: str
     leaving: str
@@ -109,11 +110,11 @@ class RestoreStep(IntEnum):
     DROP = 2
 
 
-class Restore(BaseWrite, tag=15):
+class Restore(BaseWrite):
     """A step in replacing the tree. No client sends it, and the leader judges it apart from the tree."""
 
-    needs_session: ClassVar[bool] = False
-    frees_space: ClassVar[bool] = True  # Its refusal for want of space must be a transaction.
+    needs_session: "ClassVar[bool]" = False
+    frees_space: "ClassVar[bool]" = True  # Its refusal for want of space must be a transaction.
 
     id: int
     step: RestoreStep

@@ -3,8 +3,9 @@
 from typing import ClassVar, Final
 
 from zkpy.state import acl, quotas
-from zkpy.state.overlay import BaseWrite, Overlay, Pending
+from zkpy.state.overlay import Overlay, Pending
 from zkpy.state.records import BUILT_IN_PATHS, CONTAINER, EPHEMERAL, PERSISTENT, is_reapable
+from zkpy.state.tags import BaseWrite
 from zkpy.state.txns import AclSet, Checked, Created, DataSet, Deleted, Failed
 from zkpy.wire import codes, opcodes, paths, stat
 from zkpy.wire.jute import INT_MAX
@@ -21,15 +22,17 @@ _SLASH: Final = ord("/")
 _NUL: Final = 0
 _TTL_MS_MAX: Final = 2**40 - 1
 
+_PathOrNull = bytes | None
+
 
 def _missing(path: bytes) -> Failed:
     """A path that exists is valid, so only one that does not needs validating."""
     return Failed(codes.NO_NODE if paths.is_valid(path) else codes.BAD_ARGUMENTS)
 
 
-class Create(BaseWrite, tag=1):
+class Create(BaseWrite):
     opcode: int
-    path: bytes | None
+    path: "_PathOrNull"
     data: bytes
     acl: bytes
     flags: int
@@ -93,10 +96,10 @@ class Create(BaseWrite, tag=1):
         return EPHEMERAL if self.flags in _EPHEMERAL_FLAGS else PERSISTENT
 
 
-class Delete(BaseWrite, tag=2):
-    frees_space: ClassVar[bool] = True
+class Delete(BaseWrite):
+    frees_space: "ClassVar[bool]" = True
 
-    path: bytes | None
+    path: "_PathOrNull"
     version: int
 
     def prepare(self, overlay: Overlay) -> Deleted | Failed:
@@ -120,7 +123,7 @@ class Delete(BaseWrite, tag=2):
         return Deleted(path, overlay.delete(path))
 
 
-class SetData(BaseWrite, tag=3):
+class SetData(BaseWrite):
     path: bytes
     data: bytes
     version: int
@@ -144,7 +147,7 @@ class SetData(BaseWrite, tag=3):
         return DataSet(path, self.data, new_stat)
 
 
-class SetAcl(BaseWrite, tag=4):
+class SetAcl(BaseWrite):
     path: bytes
     acl: bytes
     aversion: int
@@ -168,8 +171,8 @@ class SetAcl(BaseWrite, tag=4):
         return AclSet(self.path, resolved, new_stat)
 
 
-class Check(BaseWrite, tag=5):
-    frees_space: ClassVar[bool] = True
+class Check(BaseWrite):
+    frees_space: "ClassVar[bool]" = True
 
     path: bytes
     version: int
@@ -185,11 +188,11 @@ class Check(BaseWrite, tag=5):
         return Checked()
 
 
-class Reap(BaseWrite, tag=6):
+class Reap(BaseWrite):
     """The leader's own deletion of a container or TTL znode, which a write under way may have revived."""
 
-    needs_session: ClassVar[bool] = False
-    frees_space: ClassVar[bool] = True
+    needs_session: "ClassVar[bool]" = False
+    frees_space: "ClassVar[bool]" = True
 
     path: bytes
 

@@ -3,8 +3,7 @@
 import struct
 from typing import Final
 
-import msgspec
-
+from zkpy.structs import Untracked
 from zkpy.wire import opcodes
 from zkpy.wire.jute import Reader, pack_buffer, pack_int, skip_buffer
 
@@ -28,7 +27,7 @@ _EVENT: Final = struct.Struct(">iii")
 _CONNECTED: Final = 3
 
 
-class ConnectRequest(msgspec.Struct, frozen=True, gc=False):
+class ConnectRequest(Untracked):
     last_zxid_seen: int
     timeout_ms: int
     session_id: int

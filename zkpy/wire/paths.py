@@ -6,7 +6,7 @@ from typing import Final
 ROOT: Final = b"/"
 
 # ZooKeeper refuses UTF-16 surrogates, and with them all that lies above U+FFFF.
-_FORBIDDEN_CHARACTER: Final = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\U0010ffff]")
+_FORBIDDEN_CHARACTER: Final = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\uf8ff\ufff0-\U0010ffff]")
 _FORBIDDEN_NAMES: Final = frozenset({b"", b".", b".."})
 
 

@@ -6,10 +6,11 @@ from typing import Any, Final
 
 from msgspec import Struct
 
+from zkpy.structs import Untracked
 from zkpy.zab.records import Batch, Promise
 
 
-class Append(Struct, gc=False):
+class Append(Untracked):
     batches: list[Batch]
     committed: int
 

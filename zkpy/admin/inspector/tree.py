@@ -9,7 +9,7 @@ from zkpy.admin.inspector.arguments import RequestError
 from zkpy.admin.inspector.pacing import Work, keep_least, paced, path_chunks
 from zkpy.admin.view import ServerView
 from zkpy.state import acl
-from zkpy.state.records import CONTAINER, EPHEMERAL, PERSISTENT, Znode
+from zkpy.state.records import EPHEMERAL, KIND_NAMES, Znode
 from zkpy.wire.stat import Stat
 
 CHILDREN_MAX = 5000
@@ -17,8 +17,6 @@ MATCHES_MAX = 10_000
 DATA_BYTES_MAX = 1 << 20
 _SEARCHED_BYTES_PER_STEP = 256 << 10
 
-_KINDS = {PERSISTENT: "persistent", CONTAINER: "container", EPHEMERAL: "ephemeral"}
-_LETTERS = {"c": acl.CREATE, "d": acl.DELETE, "r": acl.READ, "w": acl.WRITE, "a": acl.ADMIN}
 _IDS = ("czxid", "mzxid", "pzxid", "ephemeral_owner")  # As text, since JavaScript would round them.
 
 
@@ -32,7 +30,7 @@ def _rows(view: ServerView, paths: Iterable[bytes]) -> Iterator[Fields]:
             stat = Stat.unpack(znode.stat)
             yield {
                 "path": path.decode(errors="replace"),
-                "kind": _KINDS.get(znode.kind, "ttl"),
+                "kind": KIND_NAMES.get(znode.kind, "ttl"),
                 "children": stat.num_children,
                 "data_bytes": stat.data_length,
                 "mtime": stat.mtime,
@@ -50,7 +48,7 @@ async def znode(call: Call) -> Fields:
     owner = state.sessions.get(stat.ephemeral_owner) if found.kind == EPHEMERAL else None
     fields: Fields = {
         "path": path.decode(),
-        "kind": _KINDS.get(found.kind, "ttl"),
+        "kind": KIND_NAMES.get(found.kind, "ttl"),
         "ttl_ms": found.kind if found.kind > 0 else None,
         "owner_address": owner and owner.address,
         "stat": {name: hex_id(value) if name in _IDS else value for name, value in stat._asdict().items()},
@@ -58,7 +56,7 @@ async def znode(call: Call) -> Fields:
             {
                 "scheme": who.scheme,
                 "id": who.id,
-                "permissions": "".join(letter for letter, bit in _LETTERS.items() if permissions & bit),
+                "permissions": "".join(letter for letter, bit in acl.LETTERS.items() if permissions & bit),
             }
             for permissions, who in acl.stored_entries(found.acl.encoded if trusted else found.acl.masked())
         ),
