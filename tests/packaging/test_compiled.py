@@ -14,6 +14,8 @@ TESTS = (
     "tests/system/test_logins.py tests/system/test_refusals.py tests/system/test_sessions.py "
     "tests/system/test_tls.py tests/system/test_words.py"
 )
+# Compiled code does not see a patch.
+PATCH_NOTHING = "not a_broken_core_is_caught and not long_paths_share_one_limit"
 
 
 def test_no_compiled_class_has_keywords_for_mypyc_to_drop(checkout):
@@ -33,4 +35,5 @@ def test_the_compiled_build_passes(checkout, tmp_path):
     assert "compiled" in subprocess.check_output([venv / "bin" / "zkpy", "version"], text=True)
 
     shutil.copytree(checkout, folder, ignore=lambda parent, _: ["zkpy", ".git"] * (parent == str(checkout)))
-    subprocess.run([venv / "bin" / "python", "-m", "pytest", "-qx", *TESTS.split()], cwd=folder, check=True)
+    command = [venv / "bin" / "python", "-m", "pytest", "-qx", "-k", PATCH_NOTHING, *TESTS.split()]
+    subprocess.run(command, cwd=folder, check=True)

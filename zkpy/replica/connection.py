@@ -120,6 +120,10 @@ class Connection(Watcher):
     def input_bytes(self) -> int:
         return len(self.partial) + (0 if self.held is None else len(self.held))
 
+    def take_held(self) -> bytes | None:
+        held, self.held = self.held, None
+        return held
+
     def identify(self, identities: Identities) -> None:
         self.identities = identities
         self.caller = Caller(self.session_id, self.caller.generation, identities)

@@ -112,8 +112,7 @@ class Requests:
             if self._spent_s > _TURN_S and connection.heavy:
                 continue
             del self.runnable[connection]
-            if (data := connection.held) is not None:
-                connection.held = None
+            if (data := connection.take_held()) is not None:
                 self._serve(connection, data, connection.held_offset)
                 if connection.held is None and connection.partial:
                     self._serve_partial(connection)
@@ -123,7 +122,7 @@ class Requests:
     def _serve(self, connection: Connection, data: bytes, offset: int) -> None:
         replica = self._replica
         started_s = self._now_s()
-        if connection.closed or connection.finished:
+        if connection.closed | connection.finished:  # With `or`, mypy would take both for false to the end.
             return
         if not connection.session_id:
             self._greet(connection, data, offset)

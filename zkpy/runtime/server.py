@@ -177,8 +177,6 @@ class Server:
             self.loop.call_soon(self._flush)
 
     def _flush(self) -> None:
-        if self._halted:
-            return
         self._flush_due = True  # What comes of the next line is flushed here.
         self._log_worker.deliver()
         self._flush_due = False
