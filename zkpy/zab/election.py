@@ -87,7 +87,7 @@ class Looking(Role):
         """What an operator should know about why there is no leader."""
         peer = self.peer
         statuses = self._voters({**peer.statuses, peer.id: peer.status()})
-        absent = sorted(peer.voters - statuses.keys())
+        absent = sorted(peer.voters.difference(statuses))
         text = f"waiting for servers {absent}" if absent else "every voter is in reach"
         if ids := sorted(peer.strangers.intersection(absent)):
             text += f"; turned away, as their data is another ensemble's: {ids}"

@@ -291,7 +291,7 @@ class Leader(Role):
         """Voters that are cut off from this leader may be in another's reach."""
         peer = self.peer
         return self.short_of_space and peer.is_quorum(
-            self._with_space() | (peer.voters - peer.statuses.keys() - ({peer.id} if peer.full else set()))
+            self._with_space() | (peer.voters.difference(peer.statuses) - ({peer.id} if peer.full else set()))
         )
 
     def tick(self, now_s: float) -> None:
