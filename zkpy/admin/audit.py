@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from zkpy.config.entry import printable
 from zkpy.config.values import HASHLIB_NAMES
 from zkpy.replica.connection import Connection
 from zkpy.replica.submissions import Submission
@@ -18,6 +17,7 @@ from zkpy.state.records import CONFIG_PATH
 from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, Txn
 from zkpy.state.writes import Multi, Reconfig, Write
 from zkpy.state.znode_writes import Create, Delete, SetAcl, SetData
+from zkpy.text import hex_id, permission_letters, printable
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class AuditLog:
     def writes(self, connection: Connection, submission: Submission, txns: list[Txn]) -> None:
         caller = submission.caller
         who: Fields = {
-            "session": f"{caller.session_id % 2**64:#x}",
+            "session": hex_id(caller.session_id),
             "user": _users(caller.identities),
             "ip": ip_identity(connection.address).id,
         }
@@ -61,7 +61,7 @@ class AuditLog:
                 _write({**who, **what, "result": result})
 
     def ephemerals(self, session_id: int, paths: list[bytes]) -> None:
-        who: Fields = {"session": f"{session_id % 2**64:#x}", "user": self._user}
+        who: Fields = {"session": hex_id(session_id), "user": self._user}
         operation = "ephemeralZNodeDeletionOnSessionCloseOrExpire"
         for path in paths:
             _write({**who, "operation": operation, "znode": path.decode(), "result": "success"})
@@ -79,7 +79,7 @@ def _acl_text(encoded: bytes) -> str:
     """As ZooKeeper spells a list, with nothing between entries, but without password hashes."""
     return "".join(
         f"{held.scheme}:{f'{_digest_user(held.id)}:x' if held.scheme == 'digest' else held.id}:"
-        + "".join(letter for letter, bit in acl.LETTERS.items() if permissions & bit)
+        + permission_letters(permissions)
         for permissions, held in acl.stored_entries(encoded)
     )
 

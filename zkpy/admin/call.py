@@ -26,11 +26,6 @@ def lines(texts: Iterable[str]) -> str:
     return "".join(f"{text}\n" for text in texts)
 
 
-def hex_id(number: int) -> str:
-    """As Java prints a long."""
-    return f"{number % 2**64:#x}"
-
-
 def endpoint_text(host: str, port: int) -> str:
     """As Java prints a socket address."""
     return f"{host_text(host)}:{port}"

@@ -1,16 +1,16 @@
 """The commands about connections and sessions. Each lists from a capture, so it can be made in slices."""
 
-import time
 from collections.abc import Iterable, Iterator
 
-from zkpy.admin.call import Call, Fields, endpoint_text, hex_id
+from zkpy.admin.call import Call, Fields, endpoint_text
 from zkpy.admin.json_text import Pairs
 from zkpy.admin.view import ServerView
-from zkpy.admin.watches import path_line, path_text
+from zkpy.admin.watches import path_text
 from zkpy.replica.connection import CREATE_SESSION, Connection
 from zkpy.replica.connections import HANDSHAKE_LIMIT_S
 from zkpy.replica.stats import connection_latency_ms
 from zkpy.state.decoding import DECODERS
+from zkpy.text import hex_id, java_date, printable_path
 from zkpy.wire import opcodes
 
 _OPERATIONS = {
@@ -121,8 +121,7 @@ def _expiries(view: ServerView) -> dict[int, list[int]]:
 
 
 def _bucket_line(view: ServerView, at_ms: int, count: int) -> str:
-    date = time.strftime("%a %b %d %H:%M:%S %Z %Y", time.localtime(view.wall_ms(at_ms / 1000) // 1000))
-    return f"{count} expire at {date}:\n"
+    return f"{count} expire at {java_date(view.wall_ms(at_ms / 1000))}:\n"
 
 
 def dump_text(call: Call) -> Iterator[str]:
@@ -143,7 +142,7 @@ def dump_text(call: Call) -> Iterator[str]:
     yield f"ephemeral nodes dump:\nSessions with Ephemerals ({len(owners)}):\n"
     for owner in owners:
         yield f"{hex_id(owner)}:\n"
-        yield from (f"\t{path_line(path)}\n" for path in list(state.ephemerals.get(owner, ())))
+        yield from (f"\t{printable_path(path)}\n" for path in list(state.ephemerals.get(owner, ())))
     connections = _captured(view)
     buckets = _buckets(view, (c.last[3] + (c.timeout_ms / 1000 or HANDSHAKE_LIMIT_S) for c in connections))
     yield f"Connections dump:\nConnections Sets ({len(buckets)})/({len(connections)}):\n"

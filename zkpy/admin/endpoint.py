@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from zkpy.config.entry import ConfigError
 from zkpy.config.model import DEFAULT_ADMIN_PORT, Config
+from zkpy.text import host_and_port as host_and_port
 
 TOKEN_FILE = "zkpy-admin.token"
 
@@ -26,10 +27,6 @@ class AdminEndpoint(NamedTuple):
     @property
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
-
-
-def host_and_port(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def find_admin(config: Config) -> AdminEndpoint:

@@ -6,20 +6,16 @@ then, and may lack those set since it began.
 
 from collections.abc import Iterator
 
-from zkpy.admin.call import Call, Fields, hex_id
+from zkpy.admin.call import Call, Fields
 from zkpy.admin.json_text import Pairs
-from zkpy.config.entry import printable
 from zkpy.state.watches import Watcher, WatchTable
+from zkpy.text import hex_id, printable_path
 
 _COMPARED_PATHS_MAX = 20_000
 
 
 def path_text(path: bytes) -> str:
     return path.decode(errors="replace")
-
-
-def path_line(path: bytes) -> str:
-    return printable(path_text(path))
 
 
 def _tables(call: Call) -> list[WatchTable]:
@@ -82,13 +78,13 @@ def _by_path(call: Call) -> Iterator[tuple[bytes, list[int] | None]]:
 def by_session_text(call: Call) -> Iterator[str]:
     for session_id, paths in _by_session(call):
         yield f"{hex_id(session_id)}\n" if paths else ""
-        yield from (f"\t{path_line(path)}\n" for path in paths or ())
+        yield from (f"\t{printable_path(path)}\n" for path in paths or ())
     yield "\n"
 
 
 def by_path_text(call: Call) -> Iterator[str]:
     for path, ids in _by_path(call):
-        yield f"{path_line(path)}\n" if ids else ""
+        yield f"{printable_path(path)}\n" if ids else ""
         for session_id in ids or ():
             yield f"\t{hex_id(session_id)}\n"
     yield "\n"

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from zkpy.auth.digest_md5 import DigestAcceptor
 from zkpy.auth.jaas import Module, read_jaas
 from zkpy.auth.principals import ShortNames
-from zkpy.config.entry import ConfigError, Entry, printable
+from zkpy.config.entry import ConfigError, Entry
 from zkpy.config.keys import SUPER_PASSWORD
 from zkpy.config.model import Config
+from zkpy.text import printable
 
 if TYPE_CHECKING:
     from zkpy.auth.kerberos import Keytab

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
 
 from zkpy.auth.stores import read_key, read_trusted
-from zkpy.config.entry import ConfigError, printable
+from zkpy.config.entry import ConfigError
 from zkpy.config.model import Store, TlsSettings
+from zkpy.text import printable
 
 _VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_3}
 _BROKEN_VERSIONS = ("SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1")

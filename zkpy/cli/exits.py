@@ -5,8 +5,8 @@ from typing import NoReturn
 
 import click
 
-from zkpy.config.entry import printable
 from zkpy.runtime.failures import EXIT_FAILED
+from zkpy.text import printable
 
 
 def fail(cause: object, status: int = EXIT_FAILED) -> NoReturn:

@@ -3,12 +3,11 @@
 import json
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
 
 import click
 
 from zkpy.cli.inspecting import Answer, warn
-from zkpy.config.entry import printable
+from zkpy.text import host_and_port, iso_time, printable
 
 MATCHES_MAX = 10_000  # The most that a server gives.
 _PADDED_MAX = 60
@@ -56,7 +55,7 @@ def _size(count: float | None) -> str | None:
 
 
 def _time(ms: int) -> str | None:
-    return datetime.fromtimestamp(ms / 1000).astimezone().isoformat(timespec="seconds") if ms else None
+    return iso_time(ms, "seconds") if ms else None
 
 
 def ensemble(answer: Answer) -> Iterator[str]:
@@ -165,9 +164,7 @@ def locks(answer: Answer) -> Iterator[str]:
 
 def _session_table(rows: list[Answer]) -> Iterator[str]:
     def cells(row: Answer) -> Sequence[object]:
-        address = row["address"]
-        if row["port"]:
-            address = f"[{address}]:{row['port']}" if ":" in address else f"{address}:{row['port']}"
+        address = host_and_port(row["address"], row["port"]) if row["port"] else row["address"]
         state = {True: "connected", False: "disconnected", None: "unknown"}[row["connected"]]
         figures = row["ephemerals"], row["watches"], row["requests_per_s"], _span(row["timeout_ms"])
         return row["id"], address, str(row["server_id"]), state + ", local" * row["local"], *figures

@@ -13,8 +13,9 @@ import click
 from zkpy.admin.endpoint import AdminEndpoint, find_admin, token_path
 from zkpy.cli.exits import fail
 from zkpy.cli.looking import config_option, find_config
-from zkpy.config.entry import ConfigError, printable
+from zkpy.config.entry import ConfigError
 from zkpy.config.model import Config
+from zkpy.text import printable
 
 if TYPE_CHECKING:
     from ssl import SSLContext

@@ -2,7 +2,7 @@
 
 import logging
 
-from zkpy.config.entry import printable
+from zkpy.text import printable
 
 
 class OneLineFormatter(logging.Formatter):

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import click
 
 from zkpy.cli.exits import fail
-from zkpy.config.entry import ConfigError, printable
+from zkpy.config.entry import ConfigError
 from zkpy.errors import MalformedError
+from zkpy.text import printable
 from zkpy.zab.lineage import EPOCH_MAX
 
 epoch_option = click.option(

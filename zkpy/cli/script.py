@@ -16,9 +16,10 @@ from pathlib import Path
 
 from zkpy.auth.credentials import check_credentials
 from zkpy.cli import pidfile, probe
-from zkpy.config.entry import ConfigError, printable
+from zkpy.config.entry import ConfigError
 from zkpy.config.load import load_config, load_folders
 from zkpy.config.model import Config
+from zkpy.text import printable
 from zkpy.version import BUILT_ON, ZOOKEEPER_VERSION
 
 START_LIMIT_S = 600

@@ -5,7 +5,7 @@ import re
 from ipaddress import ip_address
 from typing import Any
 
-from zkpy.config.entry import ConfigError, Entry, printable
+from zkpy.config.entry import ConfigError, Entry
 from zkpy.config.keys import SECURE_ONLY
 from zkpy.config.member_lines import is_member_line, parse_membership
 from zkpy.config.membership import Member, Membership, is_wildcard
@@ -14,6 +14,7 @@ from zkpy.config.reconfig import TTL_SERVER_ID_MAX
 from zkpy.config.settings import Settings
 from zkpy.config.sources import read_entries, read_text
 from zkpy.config.values import read_id
+from zkpy.text import printable
 
 
 def ensemble_fields(settings: Settings, warnings: list[str], my_id: Entry | None) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from zkpy.text import printable as printable
+
 
 class ConfigError(ValueError):
     """A configuration that the server will not start on. The message is one line."""
@@ -33,10 +35,3 @@ class Entry(NamedTuple):
     def bad_value(self, cause: str) -> ConfigError:
         """As `error`, for a value that does not parse. The usual reason is a comment after it."""
         return self.error(f"{cause}; comments need a line of their own" if "#" in self.value else cause)
-
-
-def printable(text: str) -> str:
-    """Escape whatever could break a line, drive a terminal or fail to encode."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,8 +1,8 @@
 """A Config as text again, under ZooKeeper's key names and without its secrets."""
 
-from zkpy.config.entry import printable
 from zkpy.config.keys import HONOURED
 from zkpy.config.model import Config
+from zkpy.text import printable
 
 
 def field_value(config: Config, field: str) -> object:

@@ -5,6 +5,7 @@ from datetime import datetime, time
 from typing import NamedTuple
 
 from zkpy.history.archive import Archive, HistoryError
+from zkpy.text import iso_time
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -43,13 +44,8 @@ def parse_moment(text: str, now: datetime) -> Moment:
             f"{text!r} is neither a zxid such as 0x2a nor a time such as 2026-03-01T14:05:00, 14:05 or 10m"
         ) from None
     if time_ms > now.timestamp() * 1000 + 1:
-        raise ValueError(f"{time_text(time_ms)} is in the future")
+        raise ValueError(f"{iso_time(time_ms)} is in the future")
     return Moment(time_ms=time_ms)
-
-
-def time_text(time_ms: int) -> str:
-    """Local, with its offset, in a form that `parse_moment` takes."""
-    return datetime.fromtimestamp(time_ms / 1000).astimezone().isoformat(timespec="milliseconds")
 
 
 def reach_of(archive: Archive) -> Reach:
@@ -71,7 +67,7 @@ def zxid_of(archive: Archive, moment: Moment) -> int:
                 break
             zxid = first_zxid + len(outcome.txns) - 1
     if zxid is None:
-        start = f"begins at {time_text(reach.time_ms)}" if reach.time_ms else "is empty"
+        start = f"begins at {iso_time(reach.time_ms)}" if reach.time_ms else "is empty"
         oldest = "" if reach.is_whole else f"; the oldest state kept is {reach.state_zxid:#x}"
         raise HistoryError(f"the log does not reach back to that time: it {start}{oldest}")
     if zxid < reach.state_zxid:

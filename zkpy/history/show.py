@@ -7,22 +7,17 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from zkpy.config.entry import printable
 from zkpy.history.events import Cause, Event
-from zkpy.history.moments import Reach, time_text
+from zkpy.history.moments import Reach
 from zkpy.history.plan import WORKER, Change, Plan
-from zkpy.shell.syntax import PERMS
 from zkpy.state.acl import OPEN_ACL, Acl, stored_entries
 from zkpy.state.records import KIND_NAMES, PERSISTENT
+from zkpy.text import hex_id, iso_time, permission_letters, printable, printable_path
 from zkpy.wire.jute import Reader
 
 _PREVIEW_BYTES = 48
 
-_time_text = lru_cache(maxsize=1)(time_text)
-
-
-def path_text(path: bytes) -> str:
-    return printable(path.decode(errors="replace"))
+_iso_time = lru_cache(maxsize=1)(iso_time)
 
 
 def _data_text(encoded: bytes) -> str:
@@ -37,7 +32,7 @@ def _data_text(encoded: bytes) -> str:
 def _acl_entries(encoded: bytes) -> list[str]:
     """As zkCli takes them, less the password hashes."""
     return [
-        f"{who.scheme}:{who.id}:{''.join(letter for letter, bit in PERMS.items() if perms & bit)}"
+        f"{who.scheme}:{who.id}:{permission_letters(perms)}"
         for perms, who in stored_entries(Acl(encoded).masked())
     ]
 
@@ -56,7 +51,7 @@ def _creation_details(data: bytes, acl: bytes, kind: int) -> list[str]:
 
 
 def _session_text(session_id: int) -> str | None:
-    return f"{session_id % 2**64:#x}" if session_id else None
+    return hex_id(session_id) if session_id else None
 
 
 def history_lines(path: bytes, events: Iterable[Event], committed: int) -> Iterator[str]:
@@ -65,7 +60,7 @@ def history_lines(path: bytes, events: Iterable[Event], committed: int) -> Itera
     for count, event in enumerate(events):
         if not count:
             yield row("TIME", "ZXID", "SESSION", "ADDRESS", "WHAT", "PATH")
-        details = [path_text(event.path)]
+        details = [printable_path(event.path)]
         if event.data is not None and event.acl is not None:
             details += _creation_details(event.data, event.acl, event.kind)
         elif event.data is not None:
@@ -75,7 +70,7 @@ def history_lines(path: bytes, events: Iterable[Event], committed: int) -> Itera
         if event.cause is not Cause.REQUEST:
             details.append(f"({event.cause})")
         yield row(
-            _time_text(event.time_ms),
+            _iso_time(event.time_ms),
             hex(event.zxid),
             _session_text(event.session_id) or "-",
             printable(event.address or "-"),
@@ -83,7 +78,7 @@ def history_lines(path: bytes, events: Iterable[Event], committed: int) -> Itera
             "  ".join(details if event.zxid <= committed else ["[unconfirmed]", *details]),
         )
     if event is None:
-        yield f"The log has no write to {path_text(path)}."
+        yield f"The log has no write to {printable_path(path)}."
     elif event.zxid > committed:
         yield "[unconfirmed]: this server has logged the write, but does not know it to be committed."
 
@@ -93,7 +88,7 @@ def reach_lines(reach: Reach, folder: str) -> Iterator[str]:
     if reach.time_ms is None:
         yield f"{log} holds no transactions."
     else:
-        start = f"{time_text(reach.time_ms)} (zxid {reach.zxid:#x})"
+        start = f"{iso_time(reach.time_ms)} (zxid {reach.zxid:#x})"
         yield f"{log} goes back to {start}{', the very first transaction' if reach.is_whole else ''}."
     if not reach.is_whole:
         yield f"The oldest state that can be recovered is at zxid {reach.state_zxid:#x}."
@@ -104,7 +99,7 @@ def json_lines(path: bytes, reach: Reach, events: Iterable[Event], committed: in
     since = {
         "whole": reach.is_whole,
         "zxid": reach.zxid and hex(reach.zxid),
-        "time": reach.time_ms and time_text(reach.time_ms),
+        "time": reach.time_ms and iso_time(reach.time_ms),
         "recoverable_zxid": hex(reach.state_zxid),
     }
     yield f'{{"path": {json.dumps(path.decode())}, "since": {json.dumps(since)}, "events": ['
@@ -118,7 +113,7 @@ def json_lines(path: bytes, reach: Reach, events: Iterable[Event], committed: in
 
 def _fields(event: Event, committed: int) -> dict[str, object]:
     fields: dict[str, object] = {
-        "time": _time_text(event.time_ms),
+        "time": _iso_time(event.time_ms),
         "zxid": hex(event.zxid),
         "session": _session_text(event.session_id),
         "address": event.address or None,
@@ -144,7 +139,7 @@ def _fields(event: Event, committed: int) -> dict[str, object]:
 
 def plan_lines(plan: Plan, count_max: int | None) -> Iterator[str]:
     """Each list is cut to `count_max` lines."""
-    name = path_text(plan.path)
+    name = printable_path(plan.path)
     if plan.is_empty:
         yield f"There is nothing to change to put {name} back as it was at zxid {plan.zxid:#x}."
     else:
@@ -153,7 +148,7 @@ def plan_lines(plan: Plan, count_max: int | None) -> Iterator[str]:
         changes = (_change_line(change, verb) for change in plan.changes for verb in _verbs(change))
         yield from cut(changes, counts.total(), count_max)
         yield from cut(
-            (f"delete   {path_text(path)}" for path, _ in plan.deletes), len(plan.deletes), count_max
+            (f"delete   {printable_path(path)}" for path, _ in plan.deletes), len(plan.deletes), count_max
         )
         counts["delete"] = len(plan.deletes)
         yield "In all: " + ", ".join(f"{count:,} {verb}" for verb, count in counts.items() if count) + "."
@@ -171,7 +166,7 @@ def plan_lines(plan: Plan, count_max: int | None) -> Iterator[str]:
     ):
         if paths:
             yield heading
-            yield from cut(map(path_text, paths), len(paths), count_max)
+            yield from cut(map(printable_path, paths), len(paths), count_max)
 
 
 def cut(lines: Iterable[str], count: int, count_max: int | None) -> Iterator[str]:
@@ -203,4 +198,4 @@ def _change_line(change: Change, verb: str) -> str:
             details = f"the next sequence number will be {change.counter:,} or more"
         case _:
             details = "  ".join(_creation_details(then.data, then.acl.encoded, then.kind))
-    return f"{verb:7}  {path_text(change.path)}  {details}"
+    return f"{verb:7}  {printable_path(change.path)}  {details}"

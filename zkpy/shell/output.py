@@ -2,13 +2,12 @@
 
 import re
 import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from zkpy.config.entry import printable
 from zkpy.shell.batches import batches
+from zkpy.text import hex_id, java_date, printable
 from zkpy.wire.stat import Stat
 
 _BETWEEN_BREAKS = re.compile(r"[^\n\t]+")
@@ -58,15 +57,15 @@ def list_text(items: Iterable[str]) -> str:
 
 def stat_lines(stat: Stat) -> list[str]:
     return [
-        f"cZxid = {_unsigned_hex(stat.czxid)}",
-        f"ctime = {_date(stat.ctime)}",
-        f"mZxid = {_unsigned_hex(stat.mzxid)}",
-        f"mtime = {_date(stat.mtime)}",
-        f"pZxid = {_unsigned_hex(stat.pzxid)}",
+        f"cZxid = {hex_id(stat.czxid)}",
+        f"ctime = {java_date(stat.ctime)}",
+        f"mZxid = {hex_id(stat.mzxid)}",
+        f"mtime = {java_date(stat.mtime)}",
+        f"pZxid = {hex_id(stat.pzxid)}",
         f"cversion = {stat.cversion}",
         f"dataVersion = {stat.version}",
         f"aclVersion = {stat.aversion}",
-        f"ephemeralOwner = {_unsigned_hex(stat.ephemeral_owner)}",
+        f"ephemeralOwner = {hex_id(stat.ephemeral_owner)}",
         f"dataLength = {stat.data_length}",
         f"numChildren = {stat.num_children}",
     ]
@@ -81,11 +80,3 @@ def hex_dump(data: bytes) -> str:
         row = data[offset : offset + 16]
         lines.append(f"|{offset:08x}| {row.hex(' '):47} |{re.sub(rb'[^ -~]', b'.', row).decode():16}|")
     return "\n".join([*lines, rule])
-
-
-def _unsigned_hex(number: int) -> str:
-    return hex(number % 2**64)
-
-
-def _date(time_ms: int) -> str:
-    return time.strftime("%a %b %d %H:%M:%S %Z %Y", time.localtime(time_ms // 1000))

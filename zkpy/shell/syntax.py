@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from zkpy.shell.errors import CommandError, FatalError
 from zkpy.shell.requests import Acl
+from zkpy.text import PERMISSIONS
 from zkpy.wire.paths import is_valid
-
-PERMS = {"c": 4, "d": 8, "r": 1, "w": 2, "a": 16}  # in the order in which they are shown
 
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^"'\s]\S*)""", re.ASCII)
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -138,7 +137,7 @@ def parse_acl(text: str, complain: Callable[[str], None]) -> list[Acl]:
             complain(f"{entry} does not have the form scheme:id:perm")
             continue
         for letter in letters:
-            if letter not in PERMS:
+            if letter not in PERMISSIONS:
                 complain(f"Unknown perm type: {letter}")
-        acl.append(Acl(sum(bit for letter, bit in PERMS.items() if letter in letters), scheme, name))
+        acl.append(Acl(sum(bit for letter, bit in PERMISSIONS.items() if letter in letters), scheme, name))
     return acl

@@ -5,11 +5,11 @@ from typing import TextIO, cast
 from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import StdoutProxy
 
-from zkpy.config.entry import printable
 from zkpy.shell.completion import ShellCompleter
 from zkpy.shell.errors import EXIT_INTERRUPTED, FatalError
 from zkpy.shell.history import open_history
 from zkpy.shell.shell import Shell
+from zkpy.text import printable
 
 
 def converse(shell: Shell) -> None:

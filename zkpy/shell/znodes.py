@@ -6,7 +6,8 @@ from zkpy.shell import requests, subtrees
 from zkpy.shell.command import Call, Command
 from zkpy.shell.errors import CommandError, FatalError, KeeperError, bare, checked
 from zkpy.shell.output import hex_dump, list_text, stat_lines, text_of
-from zkpy.shell.syntax import PERMS, integer, parse_acl, version_in
+from zkpy.shell.syntax import integer, parse_acl, version_in
+from zkpy.text import permission_letters
 from zkpy.wire import codes, opcodes
 
 _TTL_MS_MAX = 2**40 - 1
@@ -111,7 +112,7 @@ def _delete(call: Call) -> None:
 def _get_acl(call: Call) -> None:
     reply = call.ask(requests.about(opcodes.GET_ACL, call.locate(call.path)))
     for entry in reply.read_acl():
-        letters = "".join(letter for letter, bit in PERMS.items() if entry.perms & bit)
+        letters = permission_letters(entry.perms)
         call.out.line(f"'{entry.scheme.translate(_CSV)},'{entry.id.translate(_CSV)}\n: {letters}")
     call.stat_if_wanted(reply)
 

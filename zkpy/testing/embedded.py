@@ -12,6 +12,7 @@ from zkpy.testing.core import Core
 from zkpy.testing.group import Group, Member
 from zkpy.testing.run import ServerError
 from zkpy.testing.settings import LOOPBACK
+from zkpy.text import host_and_port
 
 __all__ = ["Ensemble", "Server", "ServerError"]
 
@@ -26,8 +27,7 @@ class _Servers:
     @property
     def hosts(self) -> str:
         """The connect string. It stays the same across `stop` and `start`."""
-        addresses = (self._address(member) for member in self._members)
-        return ",".join(f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in addresses)
+        return ",".join(host_and_port(*self._address(member)) for member in self._members)
 
     def _address(self, member: Member) -> tuple[str, int]:
         config = self._group.config(member)

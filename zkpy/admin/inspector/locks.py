@@ -1,6 +1,6 @@
 """Finding the locks and elections in the tree, and telling who holds each and for how long."""
 
-from zkpy.admin.call import Access, Call, Fields, hex_id
+from zkpy.admin.call import Access, Call, Fields
 from zkpy.admin.inspector import arguments
 from zkpy.admin.inspector.pacing import Work, chunks, keep_least, paced, path_chunks
 from zkpy.admin.inspector.recipes import (
@@ -15,6 +15,7 @@ from zkpy.admin.inspector.recipes import (
 from zkpy.admin.inspector.tree import data_of
 from zkpy.admin.view import ServerView
 from zkpy.state.tree import State
+from zkpy.text import hex_id
 from zkpy.wire.paths import parent_of
 from zkpy.wire.stat import Stat, create_count
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import asdict
 
-from zkpy.admin.call import Access, Call, Fields, hex_id
+from zkpy.admin.call import Access, Call, Fields
 from zkpy.admin.inspector.questions import AskHealth, Health, PastElection, ask, member_ids
+from zkpy.text import hex_id
 
 _LIMIT_S = 1.5
 _ELECTIONS_SHOWN = 20

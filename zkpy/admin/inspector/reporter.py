@@ -8,6 +8,7 @@ from zkpy.admin.inspector.health import HealthReport
 from zkpy.admin.inspector.questions import AskHealth, AskSession, AskSessions, decode_question
 from zkpy.admin.inspector.served import ServedSessions
 from zkpy.admin.view import ServerView
+from zkpy.text import hex_id
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,6 @@ class Reporter:
     def _end_local(self, session_id: int) -> bool:
         replica = self._view.replica
         if session := replica.local_sessions.sessions.get(session_id):
-            log.info("An operator has ended local session %#x of %s", session_id % 2**64, session.address)
+            log.info("An operator has ended local session %s of %s", hex_id(session_id), session.address)
             self._view.step(replica.end_session, session_id)
         return session is not None

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from itertools import islice
 
-from zkpy.admin.call import hex_id
 from zkpy.admin.inspector.pacing import Work, chunks, keep_least, paced
 from zkpy.admin.inspector.questions import AskSessions, SessionDetail, SessionRow, SessionRows, Watch
 from zkpy.admin.inspector.rates import Rates
 from zkpy.admin.view import ServerView
 from zkpy.state.records import Session
+from zkpy.text import hex_id
 
 PATHS_SHOWN = 200
 _PATH_BYTES_MAX = 1000

@@ -8,7 +8,7 @@ from typing import cast, get_args
 
 from msgspec.structs import asdict, replace
 
-from zkpy.admin.call import Call, Fields, hex_id
+from zkpy.admin.call import Call, Fields
 from zkpy.admin.inspector import arguments
 from zkpy.admin.inspector.arguments import RequestError
 from zkpy.admin.inspector.pacing import keep_least, paced
@@ -26,6 +26,7 @@ from zkpy.admin.inspector.questions import (
 )
 from zkpy.admin.inspector.served import PATHS_SHOWN, first_rows, replicated_row, short_path
 from zkpy.admin.view import ServerView
+from zkpy.text import hex_id
 
 _LIMIT_S = 3.0
 _END_ATTEMPTS = 5

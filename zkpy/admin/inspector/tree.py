@@ -3,13 +3,14 @@
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 
-from zkpy.admin.call import Access, Call, Fields, hex_id
+from zkpy.admin.call import Access, Call, Fields
 from zkpy.admin.inspector import arguments
 from zkpy.admin.inspector.arguments import RequestError
 from zkpy.admin.inspector.pacing import Work, keep_least, paced, path_chunks
 from zkpy.admin.view import ServerView
 from zkpy.state import acl
 from zkpy.state.records import EPHEMERAL, KIND_NAMES, Znode
+from zkpy.text import hex_id, permission_letters
 from zkpy.wire.stat import Stat
 
 CHILDREN_MAX = 5000
@@ -38,11 +39,8 @@ def _rows(view: ServerView, paths: Iterable[bytes]) -> Iterator[Fields]:
 
 
 async def znode(call: Call) -> Fields:
-    state, path, trusted = (
-        call.view.replica.state,
-        arguments.existing_path(call),
-        call.access is Access.TRUSTED,
-    )
+    state, path = call.view.replica.state, arguments.existing_path(call)
+    trusted = call.access is Access.TRUSTED
     found = state.znodes[path]
     stat = Stat.unpack(found.stat)
     owner = state.sessions.get(stat.ephemeral_owner) if found.kind == EPHEMERAL else None
@@ -56,7 +54,7 @@ async def znode(call: Call) -> Fields:
             {
                 "scheme": who.scheme,
                 "id": who.id,
-                "permissions": "".join(letter for letter, bit in acl.LETTERS.items() if permissions & bit),
+                "permissions": permission_letters(permissions),
             }
             for permissions, who in acl.stored_entries(found.acl.encoded if trusted else found.acl.masked())
         ),

@@ -5,8 +5,9 @@ import click
 
 from zkpy.cli.exits import fail
 from zkpy.cli.loading import load_folders_or_fail
-from zkpy.config.entry import ConfigError, printable
+from zkpy.config.entry import ConfigError
 from zkpy.config.load import load_config
+from zkpy.text import printable
 
 _COUNT_MIN = 3
 

@@ -1,8 +1,8 @@
 import click
 
 from zkpy.cli.exits import fail
-from zkpy.config.entry import printable
 from zkpy.config.values import read_id
+from zkpy.text import printable
 
 
 @click.command()

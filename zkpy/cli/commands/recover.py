@@ -9,7 +9,9 @@ import click
 from zkpy.cli.exits import fail
 from zkpy.cli.looking import Screen, config_option, find_config, open_archive, screen_and_errors, znode_path
 from zkpy.config.entry import ConfigError
+from zkpy.config.membership import is_wildcard
 from zkpy.config.model import Config
+from zkpy.text import host_and_port, printable_path
 
 if TYPE_CHECKING:
     from zkpy.history.moments import Moment
@@ -95,7 +97,7 @@ def _carry_out(plan: "Plan", client: "Client", config: Config, store_id: bytes, 
             again += f". Until then, ACLs may have the user {WORKER} and let nobody else create"
         raise HistoryError(f"{str(error) or 'interrupted'}; {again}") from error
     if failures:
-        lines = (f"{show.path_text(path)}: {reason}" for path, reason in failures.items())
+        lines = (f"{printable_path(path)}: {reason}" for path, reason in failures.items())
         screen.write(["Not put back:", *show.cut(lines, len(failures), _LINES_MAX)])
         raise HistoryError(f"the rest is done; {again}")
     screen.write(["Done."])
@@ -132,7 +134,7 @@ def _connect(config: Config, server: str | None, client_configuration: str | Non
         for warning in security.warnings:
             print(f"warning: {warning}", file=sys.stderr)
         host, port = client_endpoints(config)[-1 if security.secure else 0]
-        host = "localhost" if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        return connect(server or f"{host}:{port}", _TIMEOUT_MS, security=security)
+        host = "localhost" if is_wildcard(host) else host
+        return connect(server or host_and_port(host, port), _TIMEOUT_MS, security=security)
     except (ConfigError, ConnectError) as error:
         fail(error)
