@@ -8,7 +8,7 @@ from tests.apache import data
 from tests.apache.data import Home
 from tests.harness.protocol import buffer, int32
 from zkpy.apache.compression import read_snapshot_file
-from zkpy.apache.snapshot import dump, read_snapshot, read_state
+from zkpy.apache.snapshot import dump, read_snapshot
 from zkpy.errors import MalformedError
 from zkpy.state.rules import Rules
 from zkpy.state.tree import State
@@ -20,6 +20,11 @@ def snappy(content):
     blocks = [content[start : start + 1000] for start in range(0, len(content), 1000)]
     packed = [buffer(bytes(cramjam.snappy.compress_raw(block))) for block in blocks]
     return b"\x82SNAPPY\0" + int32(1) + int32(1) + b"".join(packed)
+
+
+def read_state(stream, rules):
+    snapshot = read_snapshot(stream)
+    return snapshot.tree.into_state(rules, snapshot.zxid)
 
 
 class Trickle(io.BytesIO):

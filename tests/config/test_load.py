@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from zkpy.config.entry import ConfigError
 from zkpy.config.keys import BY_NAME
-from zkpy.config.load import load_arguments, load_config, load_data_dir
+from zkpy.config.load import load_arguments, load_config, load_folders
 from zkpy.config.model import Config
 from zkpy.config.show import settings_in_force
 
@@ -238,7 +238,7 @@ def test_server_id_key_must_agree_with_myid(load):
 def test_data_dir_is_found_in_a_refused_file(load, tmp_path):
     with pytest.raises(ConfigError):
         load("sslQuorum=true\ntickTime=x")
-    assert load_data_dir("zoo.cfg") == str(tmp_path / "data")
+    assert load_folders("zoo.cfg", {})[0] == str(tmp_path / "data")
 
 
 @pytest.mark.parametrize("name", ["zoo.cfg", "zoo1.cfg", "zoo2.cfg", "zoo3.cfg"])

@@ -1,32 +1,9 @@
 import pytest
-from kazoo.exceptions import NodeExistsError, RolledBackError, RuntimeInconsistency
 
 from tests.harness.waiting import wait_for
 from zkpy.shell import requests
 from zkpy.shell.client import Client, ConnectError, connect
 from zkpy.wire import codes
-
-
-def test_containers_and_ttl_znodes_alone_and_in_a_transaction(client):
-    assert client.create_container("/box", None) == "/box"
-    assert client.create_ttl("/lease", b"x", ttl_ms=600_000) == "/lease"
-    with pytest.raises(NodeExistsError):
-        client.create_container("/box")
-    transaction = client.transaction()
-    transaction.create_container("/a")
-    transaction.create_ttl("/a/b", b"1", ttl_ms=600_000)
-    transaction.create("/a/c")
-    transaction.set_data("/a/c", b"22")
-    transaction.delete("/box")
-    first, second, third, stat, deleted = transaction.commit()
-    assert (first, second, third, stat.dataLength, deleted) == ("/a", "/a/b", "/a/c", 2, True)
-
-
-def test_a_failed_transaction_says_which_op_failed(client):
-    transaction = client.transaction()
-    for path in ("/a", "/a", "/b"):
-        transaction.create_container(path)
-    assert list(map(type, transaction.commit())) == [RolledBackError, NodeExistsError, RuntimeInconsistency]
 
 
 def test_pipelined_replies_come_in_order(client):

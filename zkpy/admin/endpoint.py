@@ -17,16 +17,11 @@ class AdminEndpoint(NamedTuple):
     host: str
     port: int
     https: bool
-    command_url: str
     token: str | None  # None if the server is not running, lacks its port, or belongs to another user.
 
     @property
     def url(self) -> str:
         return f"{'https' if self.https else 'http'}://{host_and_port(self.host, self.port)}"
-
-    @property
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
 
 def find_admin(config: Config) -> AdminEndpoint:
@@ -39,7 +34,7 @@ def find_admin(config: Config) -> AdminEndpoint:
     with suppress(OSError, ValueError):
         token = token_path(config).read_text(encoding="ascii").strip()
     host, port = config.admin_host or "127.0.0.1", config.admin_port or DEFAULT_ADMIN_PORT
-    return AdminEndpoint(host, port, config.admin_force_https, config.admin_command_url, token)
+    return AdminEndpoint(host, port, config.admin_force_https, token)
 
 
 def token_path(config: Config) -> Path:

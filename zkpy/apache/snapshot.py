@@ -174,15 +174,6 @@ def _take_tails(source: _Input) -> tuple[int | None, int | None, int | None]:
     return digest_zxid, digest, last_zxid
 
 
-def read_state(stream: Stream, rules: Rules) -> State:
-    """The state in one snapshot, with no log. Its zxid is the newest that the snapshot shows or names.
-
-    Sessions get ZooKeeper's passwords. Raises MalformedError, and whatever the stream raises.
-    """
-    snapshot = read_snapshot(stream)
-    return snapshot.tree.into_state(rules, snapshot.zxid)
-
-
 def dump(state: State) -> Iterator[bytes]:
     """The state as it is at this call, however it changes while the chunks are taken."""
     return _sealed(

@@ -65,10 +65,6 @@ def load_folders(path: str | None, environ: Mapping[str, str]) -> tuple[str, str
     return settings.values["dataDir"], settings.values.get("dataLogDir", settings.values["dataDir"])
 
 
-def load_data_dir(path: str) -> str:
-    return load_folders(path, {})[0]
-
-
 def _chosen(path: str | None, environ: Mapping[str, str]) -> str | None:
     return (environ.get("ZKPY_ZOO_CFG") or None) if path is None else path
 

@@ -1,12 +1,5 @@
 # mypy: disable-error-code="import-untyped", allow-subclassing-any
-"""A kazoo client with zkCli's TLS and SASL settings, the opcodes that kazoo lacks, and one session for life.
-
-with connect("localhost:2181", security=read_security(client_configuration, os.environ)) as client:
-    transaction = client.transaction()
-    transaction.create_container("/locks")
-    transaction.create_ttl("/locks/lease", b"", ttl_ms=5000)
-    transaction.commit()
-"""
+"""A kazoo client with zkCli's TLS and SASL settings, pipelined raw requests, and one session for life."""
 
 import logging
 import threading
@@ -14,17 +7,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
-from kazoo.client import KazooClient, TransactionRequest
-from kazoo.exceptions import EXCEPTIONS
-from kazoo.protocol.states import KeeperState, ZnodeStat
+from kazoo.client import KazooClient
+from kazoo.protocol.states import KeeperState
 
 from zkpy.shell import requests
 from zkpy.shell.batches import batches
 from zkpy.shell.connection import Connection, Handler, Pipeline
-from zkpy.shell.requests import Acl, Reply, Request
+from zkpy.shell.requests import Reply, Request
 from zkpy.shell.security import Security
 from zkpy.shell.watches import Watches
-from zkpy.wire import codes, opcodes
 
 # Two pipelines fit in the sockets' buffers, so a write never waits for a server that waits for us to read.
 _PIPELINE_BYTES_MAX = 24 << 10
@@ -141,21 +132,6 @@ class Client(KazooClient):
         lost = Reply(getattr(result.exception, "code", requests.CONNECTION_LOSS))
         return pipeline.replies + [lost] * (len(pipeline.requests) - len(pipeline.replies))
 
-    def transaction(self) -> "Transaction":
-        return Transaction(self)
-
-    def create_container(self, path: str, value: bytes | None = b"", acl: Any = None) -> str:
-        return self._create(_creation(self.chroot + path, value, acl, requests.CONTAINER))
-
-    def create_ttl(self, path: str, value: bytes | None = b"", acl: Any = None, *, ttl_ms: int) -> str:
-        return self._create(_creation(self.chroot + path, value, acl, requests.WITH_TTL, ttl_ms))
-
-    def _create(self, request: Request) -> str:
-        reply = self.ask(request)
-        if reply.code:
-            raise EXCEPTIONS[reply.code]()
-        return self.client_path(reply.read_text())
-
     def server_path(self, path: str) -> str:
         return self.chroot if self.chroot and path == "/" else self.chroot + path
 
@@ -189,47 +165,6 @@ class Client(KazooClient):
             self._settled.set()
 
 
-class _Op(NamedTuple):
-    """A Request in the shape that kazoo takes."""
-
-    type: int
-    body: bytes
-
-    def serialize(self) -> bytes:
-        return self.body
-
-
-class _Multi(_Op):
-    """kazoo's own cannot read the result of creating a container or a TTL znode."""
-
-    def deserialize(self, frame: bytes, offset: int) -> list[Any]:
-        results = list(Reply(codes.OK, frame, offset).read_results())
-        if any(code for code, _ in results):
-            return [EXCEPTIONS[code]() for code, _ in results]
-        return [ZnodeStat(*value) if isinstance(value, tuple) else value or True for _, value in results]
-
-
-class Transaction(TransactionRequest):
-    """kazoo's, with two more ops. Data may be None in those, and in `add`."""
-
-    def create_container(self, path: str, value: bytes | None = b"", acl: Any = None) -> None:
-        self.add(_creation(self.client.chroot + path, value, acl, requests.CONTAINER))
-
-    def create_ttl(self, path: str, value: bytes | None = b"", acl: Any = None, *, ttl_ms: int) -> None:
-        self.add(_creation(self.client.chroot + path, value, acl, requests.WITH_TTL, ttl_ms))
-
-    def add(self, request: Request) -> None:
-        self._add(_Op(request.opcode, request.body))
-
-    def commit_async(self) -> Any:
-        self._check_tx_state()
-        self.committed = True
-        body = requests.multi(Request(op.type, bytes(op.serialize())) for op in self.operations).body
-        result = self.client.handler.async_result()
-        self.client._call(_Multi(opcodes.MULTI, body), result)
-        return result
-
-
 def connect(
     hosts: str, timeout_ms: int = 30_000, read_only: bool = False, security: Security | None = None
 ) -> Client:
@@ -241,9 +176,3 @@ def connect(
     client.begin()
     client.wait_until_connected()
     return client
-
-
-def _creation(path: str, value: bytes | None, acl: Any, mode: int, ttl_ms: int = 0) -> Request:
-    """`acl` is a list of kazoo's ACLs, or None for an open one."""
-    entries = [Acl(each.perms, each.id.scheme, each.id.id) for each in acl or ()]
-    return requests.create(path, value, entries or requests.OPEN_ACL, mode, ttl_ms)
