@@ -3,7 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from zkpy.cli.main import main
 from zkpy.version import FULL_VERSION
 
 DIGEST = "super:D/InIHSb7yEEbrWz8b9l71RjZJU="
@@ -98,3 +100,23 @@ def test_an_empty_dynamic_file_gets_a_warning(zkpy, tmp_path):
 def test_a_misspelt_word_in_the_whitelist_gets_a_warning(zkpy):
     result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\n4lw.commands.whitelist=mtnr,lead,*")
     assert result.stderr == "warning: 4lw.commands.whitelist: zkpy has no word or command mtnr\n"
+
+
+def test_a_warning_cannot_drive_a_terminal(zkpy):
+    result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\n4lw.commands.whitelist=a\\u0007b")
+    assert result.stderr.endswith("has no word or command a\\x07b\n")
+
+
+@pytest.mark.parametrize(
+    "command", ["cli -client-configuration", "recover /a --at 0x1 --config zoo.cfg --client-configuration"]
+)
+def test_a_bad_client_configuration_is_exit_2(zkpy, command):
+    result = zkpy(*command.split(), "absent", zoo_cfg="dataDir=d\nclientPort=1")
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "absent" in result.stderr
+
+
+@pytest.mark.parametrize("group", [[], ["inspect"]])
+def test_no_summary_in_a_list_of_commands_is_cut_short(group):
+    listing = CliRunner().invoke(main, [*group, "--help"], terminal_width=78).output.split("Commands:\n")[1]
+    assert listing and "..." not in listing

@@ -4,6 +4,7 @@ import os
 import platform
 
 from zkpy.admin.call import Access, Call, Fields, lines
+from zkpy.apache.layout import OWN_FOLDER
 from zkpy.config.keys import UNPREFIXED_FLAGS
 from zkpy.config.settings import PREFIX
 from zkpy.config.show import settings_in_force
@@ -19,8 +20,8 @@ def conf_fields(call: Call) -> Fields:
     config = call.view.config
     return {
         "client_port": call.view.client_port,
-        "data_dir": f"{config.data_dir}/zkpy",
-        "data_log_dir": f"{config.data_log_dir}/zkpy",
+        "data_dir": f"{config.data_dir}/{OWN_FOLDER}",
+        "data_log_dir": f"{config.data_log_dir}/{OWN_FOLDER}",
         "tick_time": config.tick_time_ms,
         "max_client_cnxns": config.max_client_cnxns,
         "min_session_timeout": config.min_session_timeout_ms,

@@ -37,6 +37,5 @@ class Timeline:
         """The earliest and the latest that it can have been applied. The earliest is 0 if unknown."""
         marks = self._marks
         index = bisect_left(marks, zxid, key=attrgetter("zxid"))
-        return marks[index - 1].last_ms if index else 0, marks[index].first_ms if index < len(
-            marks
-        ) else now_ms
+        earliest_ms = marks[index - 1].last_ms if index else 0
+        return earliest_ms, marks[index].first_ms if index < len(marks) else now_ms

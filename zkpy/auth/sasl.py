@@ -36,6 +36,14 @@ def keytab_of(section: list[Module], krb5_conf: str | None) -> "Keytab | None":
     module = next((module for module in section if module.class_name.endswith(".Krb5LoginModule")), None)
     if module is None:
         return None
+    prepare_kerberos(module, krb5_conf)
+    from zkpy.auth.kerberos import Keytab
+
+    return Keytab(module)
+
+
+def prepare_kerberos(module: Module, krb5_conf: str | None) -> None:
+    """Call before importing `zkpy.auth.kerberos` or gssapi. Raises ConfigError."""
     try:
         from zkpy.auth import kerberos
     except ImportError as error:
@@ -43,7 +51,6 @@ def keytab_of(section: list[Module], krb5_conf: str | None) -> "Keytab | None":
         raise ConfigError(f"{module.place}: {cause}") from None
     if krb5_conf:
         kerberos.use_krb5_conf(krb5_conf)
-    return kerberos.Keytab(module)
 
 
 def client_acceptor(config: Config, path: str, warnings: list[str]) -> ClientAcceptor | None:

@@ -1,13 +1,18 @@
 """The config of a command, or its end with ZooKeeper's status for a bad one."""
 
 import os
+from pathlib import Path
 
+from zkpy.apache.layout import OWN_FOLDER
 from zkpy.auth.credentials import check_credentials
 from zkpy.cli.exits import fail
 from zkpy.config.entry import ConfigError
-from zkpy.config.load import Loaded, load_arguments, load_config, load_folders
+from zkpy.config.load import Loaded, image_in_force, load_arguments, load_config, load_folders
 from zkpy.config.model import Config
 from zkpy.runtime.failures import EXIT_BAD_CONFIG
+
+_HOME = Path(__file__).resolve().parents[2]
+_CONFIG_FOLDERS = (_HOME / "conf", _HOME / "etc/zookeeper", "/etc/zookeeper", "/etc/zookeeper/conf")
 
 
 def load_as_server(arguments: tuple[str, ...]) -> Loaded:
@@ -38,6 +43,30 @@ def load_quietly(zoo_cfg: str | None) -> Config:
         return load_config(zoo_cfg, os.environ).config
     except ConfigError as error:
         fail(error, EXIT_BAD_CONFIG)
+
+
+def find_config(zoo_cfg: str | None) -> Config:
+    """For `--config`. With no file, it looks where bin/zkEnv.sh does."""
+    # A script may have found the file already, and the container image has its own rules.
+    if zoo_cfg is not None or "ZKPY_ZOO_CFG" in os.environ or image_in_force(None, os.environ):
+        return load_quietly(zoo_cfg)
+    name, folder = os.environ.get("ZOOCFG"), os.environ.get("ZOOCFGDIR")
+    if name and "/" in name:
+        return load_quietly(name)
+    files = [os.path.join(each, name or "zoo.cfg") for each in ([folder] if folder else _CONFIG_FOLDERS)]
+    found = next(filter(os.path.exists, files), files[0])
+    if name or folder:
+        return load_quietly(found)
+    plain = load_quietly(None)
+    if _has_data(plain):
+        return plain
+    if os.path.exists(found) and _has_data(scripted := load_quietly(found)):
+        return scripted
+    fail(f"{plain.data_dir} holds no data; name the server's zoo.cfg with --config")
+
+
+def _has_data(config: Config) -> bool:
+    return os.path.exists(f"{config.data_dir}/{OWN_FOLDER}")
 
 
 def load_folders_or_fail(zoo_cfg: str | None) -> tuple[str, str]:

@@ -14,9 +14,8 @@ class OneLineFormatter(logging.Formatter):
         """A traceback follows its record, indented so that no part of it can pass for another."""
         record.message = record.getMessage()
         record.asctime = self.formatTime(record)
-        if (
-            record.name == "zkpy.admin.audit"
-        ):  # Its tabs part the fields; those in values are escaped already.
+        if record.name == "zkpy.admin.audit":
+            # Its tabs part the fields; those in values are escaped already.
             return "\t".join(map(printable, self.formatMessage(record).split("\t")))
         lines = [self.formatMessage(record)]
         if record.exc_info:

@@ -23,4 +23,10 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION_TEXT, message=VERSION_TEXT)
 def main() -> None:
-    """A ZooKeeper server."""
+    """A ZooKeeper server.
+
+    To try it, run `zkpy server`, and then `zkpy cli` in another terminal.
+
+    In the help of a command, ZOO_CFG is the path of a server's zoo.cfg. A command exits with status 1 if it
+    fails, and with 2 for bad arguments or, unless its help says otherwise, a bad config.
+    """

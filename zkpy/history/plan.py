@@ -41,9 +41,8 @@ class Plan:
     # What is not put back.
     lost_ephemerals: list[bytes] = field(default_factory=list)
     kept: list[bytes] = field(default_factory=list)  # Newer, but live ephemerals or above one.
-    numbering: list[bytes] = field(
-        default_factory=list
-    )  # Newer, but their counters must live on, or above one.
+    # Newer, but their counters must live on, or above one.
+    numbering: list[bytes] = field(default_factory=list)
     blocked: list[bytes] = field(default_factory=list)  # A live ephemeral has their place.
     other_kind: list[bytes] = field(default_factory=list)
     # They bore a working ACL at `zxid`, and get it back.

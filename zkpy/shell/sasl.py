@@ -6,7 +6,7 @@ from collections.abc import Callable
 from zkpy.auth.digest_md5 import DigestInitiator
 from zkpy.auth.jaas import Module, read_jaas
 from zkpy.auth.peer_sasl import Initiator
-from zkpy.auth.sasl import keytab_of
+from zkpy.auth.sasl import keytab_of, prepare_kerberos
 from zkpy.config.entry import ConfigError
 from zkpy.shell.properties import Properties
 from zkpy.shell.security import SHARED_VARIABLE, Login
@@ -79,15 +79,11 @@ def _kerberos(module: Module, krb5_conf: str) -> Begin:
         return keytab.initiator
     if module.options.get("useTicketCache", "").lower() != "true":
         raise ConfigError(f"{module.place}: a Kerberos login needs useKeyTab=true or useTicketCache=true")
-    try:
-        import gssapi
+    prepare_kerberos(module, krb5_conf)
+    import gssapi
 
-        from zkpy.auth import kerberos
-    except ImportError as error:
-        cause = f"Kerberos needs the gssapi package, from the extra zkpy-server[kerberos] ({error})"
-        raise ConfigError(f"{module.place}: {cause}") from None
-    if krb5_conf:
-        kerberos.use_krb5_conf(krb5_conf)
+    from zkpy.auth import kerberos
+
     cache, user = module.options.get("ticketCache"), module.options.get("principal")
 
     def begin(service_principal: str) -> Initiator:

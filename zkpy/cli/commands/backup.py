@@ -1,7 +1,7 @@
 import click
 
+from zkpy.cli.exits import errors_explained, warn
 from zkpy.cli.loading import load_quietly
-from zkpy.cli.rescuing import errors_explained
 
 
 @click.command()
@@ -17,7 +17,7 @@ from zkpy.cli.rescuing import errors_explained
     help="How long to wait for a quorum. Default: 10.",
 )
 def backup(zoo_cfg: str, file: str, unconfirmed: bool, patience_s: float) -> None:
-    """Write the tree to FILE, and read it back to verify it.
+    """Back up a server's tree to a file, and verify it.
 
     Run it on a server's machine. The server may be running. FILE is a snapshot in Apache ZooKeeper's format,
     with every write that was acknowledged before the command began.
@@ -38,4 +38,4 @@ def backup(zoo_cfg: str, file: str, unconfirmed: bool, patience_s: float) -> Non
         f"({done.size_bytes} bytes, verified)."
     )
     if done.doubt:
-        click.echo(f"warning: it may lack acknowledged writes: {done.doubt}", err=True)
+        warn(f"it may lack acknowledged writes: {done.doubt}")

@@ -1,5 +1,6 @@
 import click
 
+from zkpy.cli.exits import warn
 from zkpy.cli.loading import load_as_server
 from zkpy.config.show import settings_in_force
 
@@ -14,5 +15,5 @@ def check(zoo_cfg: str | None) -> None:
     """
     config, warnings = load_as_server(() if zoo_cfg is None else (zoo_cfg,))
     for warning in warnings:
-        click.echo(f"warning: {warning}", err=True)
+        warn(warning)
     click.echo("\n".join(settings_in_force(config)))

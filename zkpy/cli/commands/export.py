@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from zkpy.cli.exits import errors_explained, warn
 from zkpy.cli.loading import load_quietly
-from zkpy.cli.rescuing import errors_explained
 
 if TYPE_CHECKING:
     from zkpy.apache.exporting import Exported
@@ -42,7 +42,7 @@ def export(zoo_cfg: str, out_dir: str | None, in_place: bool) -> None:
             "elects the right one.\nTo use a single export, stop all members and take the highest zxid."
         )
     for warning in _warnings(done):
-        click.echo(f"warning: {warning}", err=True)
+        warn(warning)
 
 
 def _warnings(done: "Exported") -> Iterator[str]:

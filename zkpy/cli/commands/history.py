@@ -1,6 +1,9 @@
 import click
 
-from zkpy.cli.looking import config_option, find_config, open_archive, screen_and_errors, znode_path
+from zkpy.cli.exits import errors_explained
+from zkpy.cli.loading import find_config
+from zkpy.cli.options import config_option, znode_path
+from zkpy.cli.screen import Screen, open_archive
 
 
 @click.command()
@@ -9,8 +12,9 @@ from zkpy.cli.looking import config_option, find_config, open_archive, screen_an
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document, with all of the data.")
 @config_option
 def history(path: bytes, only: bool, as_json: bool, zoo_cfg: str | None) -> None:
-    """List who created, changed or deleted a znode and those below it.
+    """List who created, changed or deleted a znode.
 
+    It covers the znodes below PATH too.
     Reads the server's folders, whether it runs or not, and says how far back they go.
     """
     from zkpy.history import show
@@ -18,7 +22,7 @@ def history(path: bytes, only: bool, as_json: bool, zoo_cfg: str | None) -> None
     from zkpy.history.moments import reach_of
 
     config = find_config(zoo_cfg)
-    with screen_and_errors() as screen, open_archive(config, screen) as archive:
+    with errors_explained(), Screen() as screen, open_archive(config, screen) as archive:
         reach, committed = reach_of(archive), archive.onlooker.committed
         events = events_of(archive, path, subtree=not only)
         if as_json:

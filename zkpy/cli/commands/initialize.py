@@ -1,6 +1,6 @@
 import click
 
-from zkpy.cli.exits import fail
+from zkpy.cli.exits import errors_explained
 from zkpy.config.values import read_id
 from zkpy.text import printable
 
@@ -13,13 +13,10 @@ def initialize(configfile: str | None, myid: int | None, force: bool) -> None:
     """Make the folders of a new server.
 
     It also leaves the marker that lets a majority of empty members start a new ensemble.
-    Exits 1 if there is data already, or if a server is running on the folders.
+    Exits 1 for a bad config, if there is data already, or if a server is running on the folders.
     """
     from zkpy.cli.initializing import initialize_folders
-    from zkpy.storage.errors import StorageError
 
-    try:
+    with errors_explained():
         for line in initialize_folders(configfile, myid, force):
             click.echo(printable(line))
-    except (StorageError, OSError) as error:
-        fail(error)

@@ -3,10 +3,10 @@ from functools import partial
 
 import click
 
-from zkpy.cli import inspected
-from zkpy.cli.inspected import show
-from zkpy.cli.inspecting import Answer, Inspector, with_inspector
-from zkpy.cli.looking import znode_path
+from zkpy.cli import inspector_lines as lines
+from zkpy.cli.inspector_client import Answer, Inspector, with_inspector
+from zkpy.cli.inspector_lines import show
+from zkpy.cli.options import znode_path
 
 path_argument = click.argument("path", default="/", callback=znode_path)
 limit_option = click.option(
@@ -24,14 +24,14 @@ def _joined(pages: Iterable[Answer], key: str, unique: str) -> Answer:
 
 @click.group()
 def inspect() -> None:
-    """Look into a running ensemble: its members, tree, locks and sessions."""
+    """Show a running ensemble's members, tree, locks and sessions."""
 
 
 @inspect.command()
 @with_inspector
 def ensemble(inspector: Inspector, as_json: bool) -> None:
-    """Show each member's role, lag, load and disk, and recent elections."""
-    show(inspector.ask("ensemble"), as_json, inspected.ensemble)
+    """Show each member's role, lag and load, and the elections."""
+    show(inspector.ask("ensemble"), as_json, lines.ensemble)
 
 
 @inspect.command()
@@ -49,7 +49,7 @@ def tree(
     show(
         znode | _joined(pages, "children", "path"),
         as_json,
-        partial(inspected.tree, form="hex" if as_hex else "text"),
+        partial(lines.tree, form="hex" if as_hex else "text"),
     )
 
 
@@ -60,10 +60,13 @@ def tree(
 @limit_option
 @with_inspector
 def find(inspector: Inspector, as_json: bool, text: str, path: bytes, data: bool, limit: int) -> None:
-    """List the znodes at or below PATH whose name holds TEXT, in either ASCII case."""
-    limit = min(limit or inspected.MATCHES_MAX, inspected.MATCHES_MAX)
+    """List the znodes whose name holds TEXT.
+
+    It looks at and below PATH, and ignores the case of ASCII letters.
+    """
+    limit = min(limit or lines.MATCHES_MAX, lines.MATCHES_MAX)
     answer = inspector.ask("find-data" if data else "find", text=text, path=path, limit=limit)
-    show(answer, as_json, inspected.matches)
+    show(answer, as_json, lines.matches)
 
 
 @inspect.command()
@@ -78,15 +81,24 @@ def find(inspector: Inspector, as_json: bool, text: str, path: bytes, data: bool
 )
 @with_inspector
 def locks(inspector: Inspector, as_json: bool, path: bytes, limit: int, contenders: int) -> None:
-    """Show who holds and who awaits the locks and elections at or below PATH."""
+    """Show who holds and who awaits locks and elections.
+
+    It looks at and below PATH.
+    """
     pages = inspector.pages("locks", "locks", 1000, limit or None, path=path, contenders=contenders)
-    show(_joined(pages, "locks", "path"), as_json, inspected.locks)
+    show(_joined(pages, "locks", "path"), as_json, lines.locks)
 
 
 @inspect.command()
 @click.argument("session", required=False)
 @click.option("--match", metavar="TEXT", help="List only those whose address or id holds this.")
-@click.option("--sort", type=click.Choice(["id", "ephemerals", "watches", "rate"]), default="id")
+@click.option(
+    "--sort",
+    type=click.Choice(["id", "ephemerals", "watches", "rate"]),
+    default="id",
+    show_default=True,
+    help="Figures sort with the greatest first.",
+)
 @click.option("--ended", is_flag=True, help="List those that have ended lately, and why they did.")
 @limit_option
 @with_inspector
@@ -99,24 +111,30 @@ def sessions(
     ended: bool,
     limit: int,
 ) -> None:
-    """List the ensemble's sessions, or show one with its ephemerals and watches."""
+    """List the ensemble's sessions, or show one.
+
+    SESSION is an id from the list. It is shown with its ephemerals and watches.
+    """
     if session and (ended or match):
         raise click.UsageError("SESSION goes with neither --ended nor --match")
     if ended:
         answer = inspector.ask("ended")
         text = (match or "").lower()
         kept = [each for each in answer["ended"] if text in each["id"] or text in each["address"]]
-        show(answer | {"ended": kept[: limit or None]}, as_json, inspected.ended)
+        show(answer | {"ended": kept[: limit or None]}, as_json, lines.ended)
     elif session:
-        show(inspector.ask("session", id=session), as_json, inspected.session)
+        show(inspector.ask("session", id=session), as_json, lines.session)
     else:
         pages = inspector.pages("sessions", "sessions", 2000, limit or None, match=match, sort=sort)
-        show(_joined(pages, "sessions", "id"), as_json, inspected.sessions)
+        show(_joined(pages, "sessions", "id"), as_json, lines.sessions)
 
 
 @inspect.command("end-session")
 @click.argument("session")
 @with_inspector
 def end_session(inspector: Inspector, as_json: bool, session: str) -> None:
-    """Expire a session now, which deletes its ephemerals and so frees its locks."""
-    show(inspector.ask("end-session", "POST", id=session), as_json, inspected.end_session)
+    """Expire a session now.
+
+    That deletes its ephemerals, and so frees its locks.
+    """
+    show(inspector.ask("end-session", "POST", id=session), as_json, lines.end_session)

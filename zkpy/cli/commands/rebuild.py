@@ -1,9 +1,12 @@
+import sys
 import time
 
 import click
 
+from zkpy.cli.exits import errors_explained, fail, warn
 from zkpy.cli.loading import load_quietly
-from zkpy.cli.rescuing import confirm, epoch_option, errors_explained, show_kept, yes_option
+from zkpy.cli.options import yes_option
+from zkpy.cli.rescuing import epoch_option, show_kept
 from zkpy.zab.lineage import Lineage
 
 
@@ -54,12 +57,16 @@ def rebuild(zoo_cfg: str, join: Lineage | None, epoch: int | None, yes: bool) ->
         lineage = site.lineage_for(source, time.time(), epoch)
         click.echo(f"This server has {source.state.znode_count} znodes, as of zxid {source.state.zxid:#x}.")
         if source.lost_zxid > 0:
-            click.echo(f"warning: it is damaged, and once had writes up to {source.lost_zxid:#x}", err=True)
+            warn(f"it is damaged, and once had writes up to {source.lost_zxid:#x}")
         click.echo(
             f"It is to found a new ensemble of the voters {sorted(config.membership.voters)}. "
             "Later writes will be lost, and all sessions will expire."
         )
-        confirm("Are the other members' data gone for good?", yes)
+        if not yes:
+            if not sys.stdin.isatty():
+                fail("nothing was changed; confirm with --yes")
+            if not click.confirm("Are the other members' data gone for good?", err=True):
+                fail("nothing was changed")
         site.found(source, lineage)
     click.echo(f"Rebuilt. Zxids go on from {source.state.zxid:#x}.")
     show_kept(site.kept)

@@ -1,16 +1,18 @@
 import os
-import sys
 from contextlib import ExitStack
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
-from zkpy.cli.exits import fail
-from zkpy.cli.looking import Screen, config_option, find_config, open_archive, screen_and_errors, znode_path
+from zkpy.cli.exits import errors_explained, fail, warn
+from zkpy.cli.loading import find_config
+from zkpy.cli.options import config_option, yes_option, znode_path
+from zkpy.cli.screen import Screen, open_archive
 from zkpy.config.entry import ConfigError
 from zkpy.config.membership import is_wildcard
 from zkpy.config.model import Config
+from zkpy.runtime.failures import EXIT_BAD_CONFIG
 from zkpy.text import host_and_port, printable_path
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ _TIMEOUT_MS = 30_000
 @click.option("--at", metavar="TIME_OR_ZXID", help="Such as 2026-03-01T14:05:00, 14:05, 10m (ago) or 0x2a.")
 @click.option("--before", metavar="TIME_OR_ZXID", help="Just before that, in place of --at.")
 @click.option("--dry-run", is_flag=True, help="Show the whole plan, and talk to no server.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@yes_option
 @config_option
 @click.option("--server", metavar="HOST:PORT", help="Default: the client port in the config.")
 @click.option(
@@ -49,10 +51,11 @@ def recover(
     auth: tuple[str, ...],
     client_configuration: str | None,
 ) -> None:
-    """Put a subtree back as it was, without ephemerals.
+    """Put a running server's subtree back as it was.
 
     Shows the plan and asks. It then makes ordinary writes, and leaves alone whatever has changed meanwhile.
-    It is safe to run again.
+    Ephemerals do not come back.
+    It is safe to run again. `zkpy history PATH` shows the times and zxids to choose from.
     """
     from zkpy.history import show
     from zkpy.history.moments import zxid_of
@@ -60,7 +63,7 @@ def recover(
     from zkpy.history.server import check_server, log_in
 
     moment, logins, config = _moment(at, before), _logins(auth), find_config(zoo_cfg)
-    with screen_and_errors() as screen, ExitStack() as stack:
+    with errors_explained(), Screen() as screen, ExitStack() as stack:
         client = None
         if not dry_run:
             client = stack.enter_context(_connect(config, server, client_configuration))
@@ -131,10 +134,13 @@ def _connect(config: Config, server: str | None, client_configuration: str | Non
         raise click.UsageError("--server takes no chroot; give the whole PATH")
     try:
         security = read_security(client_configuration, os.environ)
-        for warning in security.warnings:
-            print(f"warning: {warning}", file=sys.stderr)
-        host, port = client_endpoints(config)[-1 if security.secure else 0]
-        host = "localhost" if is_wildcard(host) else host
+    except ConfigError as error:
+        fail(error, EXIT_BAD_CONFIG)
+    for warning in security.warnings:
+        warn(warning)
+    host, port = client_endpoints(config)[-1 if security.secure else 0]
+    host = "localhost" if is_wildcard(host) else host
+    try:
         return connect(server or host_and_port(host, port), _TIMEOUT_MS, security=security)
-    except (ConfigError, ConnectError) as error:
+    except ConnectError as error:
         fail(error)

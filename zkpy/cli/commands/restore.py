@@ -2,8 +2,9 @@ import time
 
 import click
 
+from zkpy.cli.exits import errors_explained
 from zkpy.cli.loading import load_quietly
-from zkpy.cli.rescuing import epoch_option, errors_explained, show_kept
+from zkpy.cli.rescuing import epoch_option, show_kept
 
 
 @click.command()

@@ -1,13 +1,18 @@
 import click
 
-from zkpy.cli.inspecting import no_token_text, own_admin, warn
-from zkpy.cli.looking import config_option, find_config
+from zkpy.cli.exits import warn
+from zkpy.cli.inspector_client import no_token_text, own_admin
+from zkpy.cli.loading import find_config
+from zkpy.cli.options import config_option
 
 
 @click.command()
 @config_option
 def ui(zoo_cfg: str | None) -> None:
-    """Print the address of the inspector's page, with the token that unlocks all of it."""
+    """Print the address of a running server's web page.
+
+    The address holds the token that unlocks all of the page, so keep it as you would a password.
+    """
     admin = own_admin(config := find_config(zoo_cfg))
     if admin.token is None:
         warn(no_token_text(config))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
-from zkpy.cli.inspecting import Answer, warn
+from zkpy.cli.exits import warn
+from zkpy.cli.inspector_client import Answer
 from zkpy.text import host_and_port, iso_time, printable
 
 MATCHES_MAX = 10_000  # The most that a server gives.

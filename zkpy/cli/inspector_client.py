@@ -11,11 +11,11 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import click
 
 from zkpy.admin.endpoint import AdminEndpoint, find_admin, token_path
-from zkpy.cli.exits import fail
-from zkpy.cli.looking import config_option, find_config
+from zkpy.cli.exits import fail, warn
+from zkpy.cli.loading import find_config
+from zkpy.cli.options import config_option
 from zkpy.config.entry import ConfigError
 from zkpy.config.model import Config
-from zkpy.text import printable
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -25,10 +25,6 @@ Answer = dict[str, Any]
 _PATIENCE_S = 120
 _QUERY_BYTES_MAX = 8000  # aiohttp takes a request line of 8190.
 _FILE = click.Path(exists=True, dir_okay=False)
-
-
-def warn(text: str) -> None:
-    click.echo(f"warning: {printable(text)}", err=True)
 
 
 def own_admin(config: Config) -> AdminEndpoint:
