@@ -3,7 +3,8 @@
 import json
 
 from tests.harness import protocol as wire
-from tests.rescue.drill import Bystanders, create, names, zkpy
+from tests.harness.commands import zkpy
+from tests.rescue.drill import Bystanders, create, names
 
 
 def restore(server, body, name="restore"):

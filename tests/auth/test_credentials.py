@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.harness.certificates import PASSWORD, Holder, Pki
+from tests.harness.certificates import PASSWORD, Holder
 from zkpy.auth.credentials import load_credentials
 from zkpy.auth.stores import read_key, read_trusted
 from zkpy.config.entry import ConfigError
@@ -14,11 +14,6 @@ from zkpy.config.show import settings_in_force
 TLS = "secureClientPort=2\nssl.keyStore.location=server.p12\nssl.trustStore.location=ca.pem\n"
 TLS += f"ssl.keyStore.password={PASSWORD}\n"
 JAAS = "java.security.auth.login.config=jaas.conf\n"
-
-
-@pytest.fixture
-def pki(tmp_path):
-    return Pki(tmp_path)
 
 
 @pytest.fixture

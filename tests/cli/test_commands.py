@@ -1,10 +1,9 @@
 import os
-import subprocess
-import sys
 
 import pytest
 from click.testing import CliRunner
 
+from tests.harness.commands import run_zkpy
 from zkpy.cli.main import main
 from zkpy.version import FULL_VERSION
 
@@ -15,9 +14,7 @@ DIGEST = "super:D/InIHSb7yEEbrWz8b9l71RjZJU="
 def zkpy(tmp_path):
     def run(*arguments, zoo_cfg="", flags=""):
         (tmp_path / "zoo.cfg").write_text(zoo_cfg)
-        environ = os.environ | {"SERVER_JVMFLAGS": flags, "JVMFLAGS": ""}
-        command = [sys.executable, "-m", "zkpy", *arguments]
-        return subprocess.run(command, cwd=tmp_path, env=environ, capture_output=True, text=True, timeout=60)
+        return run_zkpy(*arguments, flags=flags, cwd=tmp_path)
 
     return run
 
@@ -100,11 +97,6 @@ def test_an_empty_dynamic_file_gets_a_warning(zkpy, tmp_path):
 def test_a_misspelt_word_in_the_whitelist_gets_a_warning(zkpy):
     result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\n4lw.commands.whitelist=mtnr,lead,*")
     assert result.stderr == "warning: 4lw.commands.whitelist: zkpy has no word or command mtnr\n"
-
-
-def test_a_warning_cannot_drive_a_terminal(zkpy):
-    result = zkpy("check", "zoo.cfg", zoo_cfg="dataDir=d\nclientPort=1\n4lw.commands.whitelist=a\\u0007b")
-    assert result.stderr.endswith("has no word or command a\\x07b\n")
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ ZOOKEEPER = (
     "commons-cli:commons-cli:1.5.0",
     "org.slf4j:slf4j-simple:2.0.13",
 )
+# A JVM that starts soon and takes little, for tests that time nothing.
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 
 
 def unavailable():

@@ -12,10 +12,11 @@ from zkpy.history import show
 from zkpy.history.archive import HistoryError
 from zkpy.history.counters import first_unissued
 from zkpy.history.events import events_of
-from zkpy.history.moments import Moment, parse_moment, reach_of, time_text, zxid_of
+from zkpy.history.moments import Moment, parse_moment, reach_of, zxid_of
 from zkpy.history.plan import make_plan
 from zkpy.replica.replay import Replay, replay
 from zkpy.state.writes import ExpireSession
+from zkpy.text import iso_time
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def test_it_says_how_far_back_it_goes_and_goes_no_further(scribe):
     scribe.do(1, delete("/a"))
     archive = scribe.archive()
     assert list(show.reach_lines(reach_of(archive), "/logs")) == [
-        f"The log in /logs goes back to {time_text(first_ms)} (zxid {first_zxid:#x}).",
+        f"The log in /logs goes back to {iso_time(first_ms)} (zxid {first_zxid:#x}).",
         f"The oldest state that can be recovered is at zxid {zxid:#x}.",
     ]
     for moment in Moment(zxid=zxid - 1), Moment(time_ms=first_ms), Moment(time_ms=first_ms - 1):
@@ -140,7 +141,7 @@ NOW = datetime(2026, 3, 1, 15, 0)
         ("2026-03-01T14:05:00", datetime(2026, 3, 1, 14, 5)),
         (" 2026-03-01 14:05:00.250\r", datetime(2026, 3, 1, 14, 5, 0, 250_000)),
         ("2026-02-27T14:05:00Z", datetime(2026, 2, 27, 14, 5, tzinfo=UTC)),
-        (time_text(START_MS + 7), datetime.fromtimestamp(START_MS / 1000 + 0.007)),
+        (iso_time(START_MS + 7), datetime.fromtimestamp(START_MS / 1000 + 0.007)),
         ("14:05", datetime(2026, 3, 1, 14, 5)),
         ("10m", datetime(2026, 3, 1, 14, 50)),
         ("2h ago", datetime(2026, 3, 1, 13, 0)),

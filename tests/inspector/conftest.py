@@ -2,7 +2,6 @@ import pytest
 
 from tests.harness.cluster import Cluster
 from tests.inspector.asking import NO_WHITELIST
-from tests.system.conftest import connect  # noqa: F401
 from zkpy.state.identities import digest_id
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.harness import protocol
+from tests.harness.apache import QUICK_JVM
 from tests.harness.cluster import APACHE, ZKPY
-from tests.interop.clients.servers import QUICK_JVM
-from tests.system.test_migration import export
+from tests.harness.commands import export
 
 
 @pytest.mark.parametrize("method", ["gz", "snappy"])

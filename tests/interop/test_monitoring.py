@@ -15,11 +15,11 @@ from urllib.parse import quote
 import pytest
 
 from tests.harness import protocol
+from tests.harness.apache import QUICK_JVM
 from tests.harness.cluster import APACHE, ZKPY, Cluster, http_request
 from tests.harness.ports import Ports
 from tests.harness.waiting import wait_for
 from tests.interop.clients import toolchains
-from tests.interop.clients.servers import QUICK_JVM
 from zkpy.admin.commands import COMMANDS, WORDS
 
 ALERTS = Path(__file__).resolve().parents[2] / "conf" / "alerts.yml"

@@ -16,7 +16,7 @@ from zkpy.auth.stores import read_key, read_trusted
 from zkpy.config.entry import ConfigError
 from zkpy.config.model import Store
 
-QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
+JVM_FLAGS = [*apache.QUICK_JVM, "-Dfile.encoding=UTF-8"]
 SASL_PROVIDER = {"authProvider.1": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider"}
 SCRIPT = """whoami
 create /mine written auth::cdrwa
@@ -52,7 +52,7 @@ def compare(make_cluster):
         cluster.start()
         (server,) = cluster.servers
         java, *rest = apache.cli_command(f"127.0.0.1:{server.config.get('secureClientPort', server.port)}")
-        command = [java, *QUICK_JVM, *client_flags, *rest]
+        command = [java, *JVM_FLAGS, *client_flags, *rest]
         shell = subprocess.run(command, input=SCRIPT, capture_output=True, text=True, timeout=120)
         # Another thread prints events, wherever the shell's own output has got to.
         output = re.sub(r"\nWATCHER::\n|\nWatchedEvent .*\n|Connecting to .*", "", shell.stdout)
@@ -64,7 +64,7 @@ def compare(make_cluster):
         clusters = []
         for kind in (ZKPY, APACHE):
             own = {"secureClientPort": ports.take(), "secureClientPortAddress": "127.0.0.1"} if secure else {}
-            all_flags = [*QUICK_JVM, "-Dzookeeper.audit.enable=true", *flags]
+            all_flags = [*JVM_FLAGS, "-Dzookeeper.audit.enable=true", *flags]
             clusters.append(make_cluster(1, kind, start=False, config=config | own, flags=all_flags))
         with ThreadPoolExecutor() as pool:
             ours, theirs = pool.map(lambda cluster: run(cluster, client_flags), clusters)
@@ -79,7 +79,7 @@ def compare(make_cluster):
 
 
 def keytool(*arguments):
-    command = ["keytool", *(f"-J{flag}" for flag in QUICK_JVM), *map(str, arguments), "-noprompt"]
+    command = ["keytool", *(f"-J{flag}" for flag in JVM_FLAGS), *map(str, arguments), "-noprompt"]
     subprocess.run(command, check=True, capture_output=True, stdin=subprocess.DEVNULL)
 
 

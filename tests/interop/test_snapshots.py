@@ -1,8 +1,9 @@
 """Snapshots pass between zkpy and Apache ZooKeeper, over HTTP and as files."""
 
 from tests.harness import protocol as wire
+from tests.harness.apache import QUICK_JVM
 from tests.harness.cluster import APACHE
-from tests.rescue.drill import zkpy
+from tests.harness.commands import zkpy
 
 _FLAGS = ("-Dzookeeper.extendedTypesEnabled=true",)
 _LOGIN = {"Authorization": "digest any:body"}  # Apache asks only for permission on the root.
@@ -35,7 +36,7 @@ def tree(server):
 
 def test_each_restores_the_others_snapshot(make_cluster, tmp_path):
     config = {"admin.enableServer": "true"}
-    quick = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8")
+    quick = (*QUICK_JVM, "-Dfile.encoding=UTF-8")
     (theirs,) = make_cluster(1, APACHE, config=config, flags=(*_FLAGS, *quick)).servers
     (ours,) = make_cluster(flags=_FLAGS).servers
     their_tree, our_tree = fill(theirs, "/theirs"), fill(ours, "/ours")

@@ -7,13 +7,10 @@ import pytest
 
 from tests.harness.waiting import wait_for
 from tests.netns.network import Network, unavailable
-from tests.system import conftest as system
 from tests.system.membership import Writers, start_with
 
 SESSION_TIMEOUT_S = 10
 SECOND_SUBNET = "198.51.100"  # Reserved for examples, like the first.
-
-connect = system.connect
 
 
 @pytest.fixture

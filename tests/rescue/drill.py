@@ -1,8 +1,5 @@
-"""Commands as an operator runs them, and clients that are running meanwhile."""
+"""Writes before a rescue, and clients that are running meanwhile."""
 
-import os
-import subprocess
-import sys
 from contextlib import suppress
 
 from kazoo.client import KazooClient, KazooState
@@ -10,20 +7,6 @@ from kazoo.retry import KazooRetry
 
 from tests.harness import protocol as wire
 from tests.harness.waiting import wait_for
-
-
-def zkpy(*arguments, status=0):
-    """Returns stdout and stderr together."""
-    done = subprocess.run(
-        [sys.executable, "-m", "zkpy", *map(str, arguments)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | {"SERVER_JVMFLAGS": "", "JVMFLAGS": ""},
-    )
-    assert done.returncode == status, done.stdout
-    return done.stdout
 
 
 def create(server, *paths):

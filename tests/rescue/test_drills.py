@@ -6,8 +6,9 @@ import shutil
 import stat
 
 from tests.harness import protocol as wire
+from tests.harness.commands import zkpy
 from tests.harness.waiting import wait_for
-from tests.rescue.drill import Bystanders, create, names, zkpy
+from tests.rescue.drill import Bystanders, create, names
 
 
 def join_id(output):

@@ -7,6 +7,7 @@ import pytest
 from tests.harness import protocol
 from tests.harness.waiting import wait_for
 from tests.system.faults import kill_all, kill_leader
+from tests.system.trees import assert_kept, create_all
 
 
 @contextmanager
@@ -16,14 +17,14 @@ def writers(cluster):
     finished = threading.Event()
 
     def write(server):
-        names = (f"w{server.id}-{number}" for number in itertools.count())
+        paths = (f"/w{server.id}-{number}" for number in itertools.count())
         while not finished.wait(0.01):
             with suppress(OSError), server.client() as client:
                 while not finished.is_set():
-                    burst = list(itertools.islice(names, 8))
-                    client.send(*(protocol.create(f"/{name}", name) for name in burst))
-                    for name in burst:
-                        (errors if client.reply().err else acknowledged).append(name)
+                    burst = list(itertools.islice(paths, 8))
+                    client.send(*(protocol.create(path, path) for path in burst))
+                    for path in burst:
+                        (errors if client.reply().err else acknowledged).append(path)
 
     threads = [threading.Thread(target=write, args=[server]) for server in cluster.servers]
     for thread in threads:
@@ -35,36 +36,6 @@ def writers(cluster):
         for thread in threads:
             thread.join()
     assert not errors
-
-
-def read_root(server):
-    """{name: (data, Stat)} for the root's children."""
-    with server.client() as client:
-        client.ok(protocol.sync("/"))
-        names = [name for name in client.ok(protocol.get_children("/")) if name != "zookeeper"]
-        znodes = {}
-        for start in range(0, len(names), 500):
-            burst = names[start : start + 500]
-            replies = client.pipeline(protocol.get_data(f"/{name}") for name in burst)
-            znodes |= {name: reply.value for name, reply in zip(burst, replies, strict=True)}
-        return znodes
-
-
-def assert_everywhere(cluster, names):
-    first, *others = [read_root(server) for server in cluster.servers]
-    lost = [name for name in names if name not in first or first[name][0] != name.encode()]
-    assert not lost, f"{len(lost)} acknowledged writes are lost"
-    assert all(other == first for other in others)
-
-
-def create_all(server, names):
-    with server.client() as client:
-        assert not any(reply.err for reply in client.pipeline(protocol.create(f"/{n}", n) for n in names))
-    return names
-
-
-def files_under(folder):
-    return [path for path in folder.rglob("*") if path.is_file()]
 
 
 @pytest.mark.parametrize("snap_count", [None, 100])
@@ -82,16 +53,16 @@ def test_no_acknowledged_write_is_lost(make_cluster, size, crash, snap_count):
             crash(cluster)
             cluster.start()
         await_more_writes()
-    assert_everywhere(cluster, acknowledged)
+    assert_kept(cluster.servers, acknowledged)
 
 
 def test_the_check_notices_a_lost_write(make_cluster, tmp_path):
     cluster = make_cluster()
-    names = create_all(cluster.leader(), ["a"])
+    paths = create_all(cluster.leader(), ["/a"])
     cluster.leader().config["dataDir"] = tmp_path / "another"
     kill_all(cluster)
     with pytest.raises(AssertionError, match="1 acknowledged writes are lost"):
-        assert_everywhere(cluster, names)
+        assert_kept(cluster.servers, paths)
 
 
 def test_a_leader_without_a_quorum_acknowledges_nothing(make_cluster):
@@ -107,59 +78,59 @@ def test_a_leader_without_a_quorum_acknowledges_nothing(make_cluster):
 def test_a_stopped_follower_catches_up(make_cluster, snap_count):
     cluster = make_cluster(3, config={"snapCount": snap_count})
     leader, follower = cluster.leader(), cluster.followers()[0]
-    names = create_all(leader, ["before"])
+    paths = create_all(leader, ["/before"])
     assert follower.stop() in (0, 143)
     for burst in range(10):
-        names += create_all(leader, [f"missed-{burst}-{number}" for number in range(200)])
+        paths += create_all(leader, [f"/missed-{burst}-{number}" for number in range(200)])
     cluster.start()
-    assert_everywhere(cluster, names)
+    assert_kept(cluster.servers, paths)
     # Now every quorum needs that follower, and so what it has put on its disk.
     follower.kill()
     cluster.start()
     leader.kill()
     cluster.leader()
     follower.wait_until_serving()
-    names += create_all(follower, ["after"])
+    paths += create_all(follower, ["/after"])
     cluster.start()
-    assert_everywhere(cluster, names)
+    assert_kept(cluster.servers, paths)
 
 
 def test_a_frozen_leader_is_replaced_and_rejoins(make_cluster):
     cluster = make_cluster(3)
     frozen = cluster.leader()
-    names = create_all(frozen, ["before"])
+    paths = create_all(frozen, ["/before"])
     frozen.pause()
-    names += create_all(cluster.leader(), ["meanwhile"])
+    paths += create_all(cluster.leader(), ["/meanwhile"])
     frozen.resume()
     wait_for(lambda: frozen.mode() == "follower", "the old leader to follow")
-    assert_everywhere(cluster, names)
+    assert_kept(cluster.servers, paths)
 
 
 def test_the_log_goes_to_data_log_dir(make_cluster, tmp_path):
     cluster = make_cluster(config={"dataLogDir": tmp_path / "log"})
     server = cluster.leader()
-    names = create_all(server, ["a-name-to-look-for"])
+    paths = create_all(server, ["/a-name-to-look-for"])
     server.kill()
 
     def holds_the_write(folder):
-        return any(names[0].encode() in path.read_bytes() for path in files_under(folder))
+        return any(paths[0].encode() in file.read_bytes() for file in folder.rglob("*") if file.is_file())
 
     assert holds_the_write(tmp_path / "log")
     assert not holds_the_write(server.data_dir)
     cluster.start()
-    assert_everywhere(cluster, names)
+    assert_kept(cluster.servers, paths)
 
 
 @pytest.mark.parametrize("key", ["dataDir", "dataLogDir"])
 def test_two_servers_cannot_share_a_folder(make_cluster, tmp_path, key):
     config = {key: tmp_path / "shared"}
     owner = make_cluster(config=config)
-    names = create_all(owner.leader(), ["before"])
+    paths = create_all(owner.leader(), ["/before"])
     (intruder,) = make_cluster(config=config, start=False).servers
     intruder.start()
     assert intruder.process.wait(30) != 0
     assert str(tmp_path / "shared") in intruder.log()
     assert "Traceback" not in intruder.log()
-    names += create_all(owner.leader(), ["after"])
+    paths += create_all(owner.leader(), ["/after"])
     kill_all(owner)
-    assert_everywhere(owner, names)
+    assert_kept(owner.servers, paths)

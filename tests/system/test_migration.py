@@ -1,21 +1,15 @@
 """The sample of ZooKeeper's data under real servers and the `zkpy export` command."""
 
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from tests.apache import data
 from tests.harness import protocol
+from tests.harness.commands import export
 from zkpy.replica.passwords import apache_password
 
 (SESSION,) = data.SESSIONS
-
-
-def export(server, *arguments):
-    command = [sys.executable, "-m", "zkpy", "export", server.zoo_cfg, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60)
 
 
 def on_sample(make_cluster, size=1, **options):

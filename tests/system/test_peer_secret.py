@@ -1,9 +1,7 @@
 """The shared secret, and the unlisted observers that it lets in."""
 
-import subprocess
-import sys
-
 from tests.harness import protocol
+from tests.harness.commands import zkpy
 from tests.harness.waiting import wait_for
 from tests.system.membership import RECONFIGURABLE, as_super, line, start_with
 from tests.system.peer_security import (
@@ -31,8 +29,7 @@ def test_it_is_switched_on_and_changed_under_load(make_cluster, connect, tmp_pat
         {"zkpy.peerSecret": NEW_SECRET, "zkpy.secondPeerSecretFile": None},
     )
     assert_nothing_shown(cluster, SECRET, NEW_SECRET)
-    command = [sys.executable, "-m", "zkpy", "check", cluster.servers[0].zoo_cfg]
-    shown = subprocess.check_output(command, text=True, stderr=subprocess.STDOUT)
+    shown = zkpy("check", cluster.servers[0].zoo_cfg)
     assert "zkpy.peerSecret=(hidden)" in shown and NEW_SECRET not in shown
 
 

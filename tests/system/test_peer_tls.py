@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.harness.certificates import PASSWORD, Holder, Pki
+from tests.harness.certificates import PASSWORD, Holder
 from tests.harness.client import Connection
 from tests.harness.waiting import wait_for
 from tests.system.membership import start_with
@@ -21,11 +21,6 @@ from tests.system.trees import assert_kept, create_all
 from zkpy.runtime.reception import STRANGERS_MAX
 
 KEY_STORE = "ssl.quorum.keyStore.location"
-
-
-@pytest.fixture
-def pki(tmp_path):
-    return Pki(tmp_path)
 
 
 @pytest.fixture

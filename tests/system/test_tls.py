@@ -11,9 +11,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from kazoo.security import make_acl
 
 from tests.harness import protocol
-from tests.harness.certificates import PASSWORD, Holder, Pki, TlsClient, TlsConnection
+from tests.harness.certificates import PASSWORD, Holder, TlsClient, TlsConnection
 from tests.harness.client import Connection
-from tests.harness.ports import Ports
 from tests.harness.waiting import wait_for
 from tests.system.test_scripts import FAILED, STARTED, STOPPED, zk  # noqa: F401
 from zkpy.runtime.tls_clients import SESSIONLESS_MAX
@@ -25,15 +24,8 @@ IP = ("ip", HOST)
 
 
 @pytest.fixture
-def pki(tmp_path):
-    return Pki(tmp_path)
-
-
-@pytest.fixture
-def port():
-    ports = Ports()
-    yield ports.take()
-    ports.release()
+def port(ports):
+    return ports.take()
 
 
 @pytest.fixture

@@ -2,10 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.harness.ports import Ports
 from tests.interop.clients import servers
 from tests.interop.clients.program import Program
-from tests.system.conftest import connect  # noqa: F401
 
 
 @pytest.fixture
@@ -18,10 +16,3 @@ def launch(make_cluster):
     """Start a Program. Needing `make_cluster`, it is killed before the servers are."""
     with ExitStack() as stack:
         yield lambda *command: stack.enter_context(Program(*command))
-
-
-@pytest.fixture
-def ports():
-    ports = Ports()
-    yield ports
-    ports.release()

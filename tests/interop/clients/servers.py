@@ -2,13 +2,13 @@
 
 import os
 
+from tests.harness.apache import QUICK_JVM
 from tests.harness.cluster import APACHE, ZKPY
 
 KIND = os.environ.get("ZKPY_TEST_SERVER", ZKPY)
 if KIND not in (ZKPY, APACHE):
     raise ValueError(f"ZKPY_TEST_SERVER must be {ZKPY} or {APACHE}, not {KIND!r}")
 
-QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 # Keyword arguments for a Cluster. Short ticks make sessions expire promptly.
 OPTIONS = {
     "kind": KIND,

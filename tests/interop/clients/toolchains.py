@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import apache
-from tests.interop.clients.servers import QUICK_JVM
+from tests.harness.apache import QUICK_JVM
 
 SOURCES = Path(__file__).parent
 ZOOKEEPER = f"org.apache.zookeeper:zookeeper:{apache.VERSION}"

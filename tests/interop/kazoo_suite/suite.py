@@ -16,8 +16,8 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from tests.harness import apache
+from tests.harness.apache import QUICK_JVM
 from tests.harness.cluster import APACHE, ZKPY
-from tests.interop.clients.servers import QUICK_JVM
 
 HERE = Path(__file__).parent
 CACHE = apache.CACHE.parent / "kazoo"

@@ -8,12 +8,12 @@ import pytest
 
 from tests.apache.data import read_tree
 from tests.harness import apache, protocol
+from tests.harness.apache import QUICK_JVM
 from tests.harness.cluster import APACHE, ZKPY
+from tests.harness.commands import export
 from tests.harness.protocol import Op
 from tests.harness.waiting import wait_for
-from tests.interop.clients.servers import QUICK_JVM
 from tests.interop.migration.load import TIMEOUT_MS, Load
-from tests.system.test_migration import export
 
 CONFIG = {
     "tickTime": 500,
