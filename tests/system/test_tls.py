@@ -14,7 +14,7 @@ from tests.harness import protocol
 from tests.harness.certificates import PASSWORD, Holder, TlsClient, TlsConnection
 from tests.harness.client import Connection
 from tests.harness.waiting import wait_for
-from tests.system.test_scripts import FAILED, STARTED, STOPPED, zk  # noqa: F401
+from tests.system.installation import FAILED, STARTED, STOPPED
 from zkpy.runtime.tls_clients import SESSIONLESS_MAX
 from zkpy.runtime.tls_layer import HANDSHAKE_BYTES_MAX
 from zkpy.wire import codes
@@ -174,7 +174,7 @@ def test_unfinished_handshakes_are_bounded(start, pki, port):
         assert "no session after" in server.log()
 
 
-def test_the_script_on_a_server_with_no_plain_port(zk, pki, tmp_path):  # noqa: F811
+def test_the_script_on_a_server_with_no_plain_port(zk, pki, tmp_path):
     port = zk.address[1]
     zk.zoo_cfg.write_text(zk.zoo_cfg.read_text().replace("clientPort", "secureClientPort"))
     for key, value in pki.config.items():
