@@ -97,5 +97,5 @@ def test_a_listed_observer_with_a_low_id_keeps_one_link(make_cluster):
     start_with(voters, cluster.servers, [observer])
     start_with([observer], cluster.servers, [observer])
     assert_whole(cluster)
-    assert figure(observer, "looking_count") == 0
+    assert figure(observer, "looking_count") == 1  # Its start counts.
     assert not any("Turning away" in server.log() or "unlisted" in server.log() for server in cluster.servers)
