@@ -195,8 +195,10 @@ class State:
     def become(self, other: "State") -> None:
         """Takes over its znodes and sessions, and fires no watch. The membership on show stays this one's."""
         config = self.znodes[CONFIG_PATH]
-        for name in set(self.__slots__) - {"news", "rules", "watches", "zxid"}:
-            setattr(self, name, getattr(other, name))
+        self.znodes, self.sessions, self.acls = other.znodes, other.sessions, other.acls
+        self.children, self.ephemerals, self.perishable = other.children, other.ephemerals, other.perishable
+        self.quotas, self._listings, self._checksums = other.quotas, other._listings, other._checksums
+        self.ephemeral_count, self.approximate_data_size = other.ephemeral_count, other.approximate_data_size
         shown = Stat.unpack(config.stat)
         stat = Stat.unpack(self.znodes[CONFIG_PATH].stat)._replace(
             mzxid=shown.mzxid, version=shown.version, data_length=shown.data_length
