@@ -139,9 +139,7 @@ def answerer():
     assert rig.replica.state.sessions
     runner, links = asyncio.Runner(), links_of(rig)
     atexit.register(runner.close)
-    links.inquiries.serve(
-        ServerView(rig.replica.config, rig.replica, None, lambda: (0, 0), (), 0.0, loaded=True)
-    )
+    links.inquiries.serve(ServerView(rig.replica.config, rig.replica, None, lambda: (0, 0), (), 0.0))
     links.spawn = runner.run
     return open_link(links, 2)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from zkpy.state import snapshot
-from zkpy.state.acl import authenticate, ip_identity
 from zkpy.state.decoding import decode_write
+from zkpy.state.identities import authenticate, ip_identity
 from zkpy.state.prepare import Preparer
 from zkpy.state.reads import READERS
 from zkpy.state.rules import Rules

@@ -18,8 +18,7 @@ from tests.state.harness import (
     set_acl,
     set_data,
 )
-from zkpy.state.acl import Identity
-from zkpy.state.identities import IDENTITIES_MAX
+from zkpy.state.identities import IDENTITIES_MAX, Identity
 from zkpy.wire import codes, opcodes
 
 # printf 'super:test' | openssl sha1 -binary | base64

@@ -28,8 +28,8 @@ from tests.state.harness import (
     split_frames,
 )
 from zkpy.state import snapshot
-from zkpy.state.acl import Identity, ip_identity
 from zkpy.state.decoding import decode_write
+from zkpy.state.identities import Identity, ip_identity
 from zkpy.state.prepare import Preparer
 from zkpy.state.reads import READERS
 from zkpy.state.rules import Rules

@@ -7,6 +7,7 @@ from tests.harness import protocol
 from tests.harness.client import Connection
 from tests.harness.cluster import Cluster
 from tests.harness.waiting import wait_for
+from tests.system.trees import figure
 
 VERSION = r"3\.9\.5-zkpy-[\w.]+, built on \d{4}-\d\d-\d\d \d\d:\d\d UTC"
 NOT_SERVING = "This ZooKeeper instance is not currently serving requests\n"
@@ -91,3 +92,18 @@ def test_words_in_an_ensemble_with_and_without_a_quorum(make_cluster):
     assert (
         leader.word("wait") == f"no leader: waiting for servers {[follower.id for follower in followers]}\n"
     )
+
+
+def test_mntr_counts_bytes_reattaches_and_catch_ups(make_cluster):
+    cluster = make_cluster(3)
+    leader, follower = cluster.leader(), cluster.followers()[0]
+    names = "bytes_received_count", "revalidate_count", "diff_count"
+    with leader.client() as client:
+        size, reattaches, diffs = (figure(leader, name) for name in names)
+        client.ok(protocol.create("/large", bytes(5000)))
+        leader.client(session_id=client.session_id, password=client.password).disconnect()
+    follower.stop()
+    follower.start()
+    follower.wait_until_serving()
+    assert 5000 < figure(leader, "bytes_received_count") - size < 5200
+    assert (figure(leader, "revalidate_count"), figure(leader, "diff_count")) == (reattaches + 1, diffs + 1)

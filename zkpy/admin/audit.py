@@ -11,8 +11,7 @@ from zkpy.config.values import HASHLIB_NAMES
 from zkpy.replica.connection import Connection
 from zkpy.replica.submissions import Submission
 from zkpy.state import acl
-from zkpy.state.acl import Identities, ip_identity
-from zkpy.state.identities import digest_id
+from zkpy.state.identities import Identities, digest_id, ip_identity
 from zkpy.state.records import CONFIG_PATH
 from zkpy.state.txns import Created, Failed, MultiDone, MultiFailed, Txn
 from zkpy.state.writes import Multi, Reconfig, Write

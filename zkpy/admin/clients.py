@@ -144,7 +144,7 @@ def dump_text(call: Call) -> Iterator[str]:
         yield f"{hex_id(owner)}:\n"
         yield from (f"\t{printable_path(path)}\n" for path in list(state.ephemerals.get(owner, ())))
     connections = _captured(view)
-    buckets = _buckets(view, (c.last[3] + (c.timeout_ms / 1000 or HANDSHAKE_LIMIT_S) for c in connections))
+    buckets = _buckets(view, (c.heard_s + (c.timeout_ms / 1000 or HANDSHAKE_LIMIT_S) for c in connections))
     yield f"Connections dump:\nConnections Sets ({len(buckets)})/({len(connections)}):\n"
     for at_ms, indexes in buckets.items():
         yield _bucket_line(view, at_ms, len(indexes))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from zkpy.config.entry import ConfigError
 from zkpy.config.model import DEFAULT_ADMIN_PORT, Config
-from zkpy.text import host_and_port as host_and_port
+from zkpy.text import host_and_port
 
 TOKEN_FILE = "zkpy-admin.token"
 

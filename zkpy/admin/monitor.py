@@ -56,9 +56,12 @@ def measure(view: ServerView) -> Measures:
         "commit_count": peer.counters.commits,
         "proposal_count": stats.proposals,
         "looking_count": peer.counters.elections + (not view.config.standalone),  # With the first.
+        "diff_count": peer.counters.diffs_sent,
         "snap_count": peer.counters.snapshots_sent,
         "digest_mismatches_count": peer.counters.digest_mismatches,
         "connection_request_count": stats.handshakes,
+        "revalidate_count": stats.reattaches,
+        "bytes_received_count": stats.received_bytes,
         "connection_rejected": stats.refused,
         "stale_sessions_expired": stats.sessions_expired,
         "sessionless_connections_expired": stats.sessionless_expired,

@@ -4,10 +4,10 @@ import os
 import platform
 
 from zkpy.admin.call import Access, Call, Fields, lines
-from zkpy.apache.layout import OWN_FOLDER
 from zkpy.config.keys import UNPREFIXED_FLAGS
 from zkpy.config.settings import PREFIX
 from zkpy.config.show import settings_in_force
+from zkpy.storage.folders import OWN_FOLDER
 from zkpy.text import printable
 from zkpy.version import FULL_VERSION
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Final
-from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -19,7 +18,6 @@ from zkpy.admin.view import NOT_SERVING, ServerView
 from zkpy.apache import snapshot as apache
 from zkpy.apache.layout import write_file
 from zkpy.errors import MalformedError
-from zkpy.replica.replica import Replica
 from zkpy.replica.restoring import Uploader
 from zkpy.state import snapshot as native
 from zkpy.state.rules import Rules
@@ -36,9 +34,6 @@ _POLL_S: Final = 0.005
 
 _Command = Callable[[web.Request, ServerView], Awaitable[web.StreamResponse]]
 
-# For each server and command: when it may next be called. Never, while a call is under way.
-_allowed_at_s: Final[WeakKeyDictionary[Replica, dict[str, float]]] = WeakKeyDictionary()
-
 
 def _failure(command: str, status: int, reason: str) -> web.Response:
     log.warning("The %s command has failed: %s", command, reason)
@@ -48,7 +43,7 @@ def _failure(command: str, status: int, reason: str) -> web.Response:
 async def _limited(name: str, command: _Command, request: web.Request, call: Call) -> web.StreamResponse:
     """Only a call that succeeds counts against the rate, so that a wrong file can be put right at once."""
     view, config = call.view, call.view.config
-    now_s, allowed_at_s = view.replica.clock.monotonic_s(), _allowed_at_s.setdefault(view.replica, {})
+    now_s, allowed_at_s = view.replica.clock.monotonic_s(), view.allowed_at_s
     if not (config.admin_snapshot_enabled if name == "snapshot" else config.admin_restore_enabled):
         return _failure(name, 503, f"admin.{name}.enabled is false")
     if not (view.serving if name == "snapshot" else view.replica.peer.role.serving):

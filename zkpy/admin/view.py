@@ -36,7 +36,6 @@ class ServerView:
     secure_client_port: int = -1
     admin_port: int = -1
     metrics_port: int = -1
-    loaded: bool = False  # Until then another thread is filling the replica.
     trace_mask: int = 306  # ZooKeeper's default.
     slow_fsyncs: int = 0
     new_fsyncs_ms: deque[float] = field(default_factory=deque)  # The log's thread appends.
@@ -47,6 +46,8 @@ class ServerView:
     peers: Peers | None = None
     # Each long answer holds a capture of what it lists, so only a few are made at a time.
     listings: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_LISTINGS_AT_ONCE))
+    # When `snapshot` and `restore` may next be called. Never, while a call is under way.
+    allowed_at_s: dict[str, float] = field(default_factory=dict)
     _other_descriptors: int = 0
 
     def tick(self) -> None:
@@ -60,6 +61,11 @@ class ServerView:
         self.replica.stats.fold()
         new = self.new_fsyncs_ms
         self.fsync_ms.add(*[new.popleft() for _ in range(len(new))])
+
+    @property
+    def loaded(self) -> bool:
+        """Until then another thread is filling the replica."""
+        return self.replica.started
 
     @property
     def serving(self) -> bool:

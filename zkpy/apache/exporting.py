@@ -14,7 +14,6 @@ from zkpy.apache.layout import (
     CURRENT_EPOCH,
     EXPORTING,
     FOLDER,
-    OWN_FOLDER,
     MigrationError,
     give,
     holds_data,
@@ -33,6 +32,7 @@ from zkpy.replica.replay import replay
 from zkpy.state.tree import State
 from zkpy.storage.disk import Disk
 from zkpy.storage.errors import FolderInUseError
+from zkpy.storage.folders import OWN_FOLDER
 from zkpy.storage.onlooker import Onlooker
 from zkpy.storage.settings import StorageSettings
 from zkpy.storage.store import Storage

@@ -15,7 +15,6 @@ from typing import Final
 
 from zkpy.apache.layout import (
     FOLDER,
-    OWN_FOLDER,
     WAITING,
     MigrationError,
     holds_data,
@@ -29,6 +28,7 @@ from zkpy.apache.layout import (
 )
 from zkpy.config.model import Config
 from zkpy.storage.disk import Disk, FileInfo
+from zkpy.storage.folders import OWN_FOLDER
 from zkpy.storage.store import Storage
 
 log = logging.getLogger(__name__)

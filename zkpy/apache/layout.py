@@ -9,9 +9,9 @@ from typing import Final
 
 from zkpy.config.model import Config
 from zkpy.storage.disk import Disk, Mode
+from zkpy.storage.folders import OWN_FOLDER
 
 FOLDER: Final = "version-2"
-OWN_FOLDER: Final = "zkpy"
 CURRENT_EPOCH: Final = "currentEpoch"
 ACCEPTED_EPOCH: Final = "acceptedEpoch"
 # While this is in dataDir, the way back has begun and must be finished.

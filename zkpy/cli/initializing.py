@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from zkpy.apache.layout import EXPORTING, FOLDER, FOUNDER_MARKER, OWN_FOLDER, RESTORING
+from zkpy.apache.layout import EXPORTING, FOLDER, FOUNDER_MARKER, RESTORING
 from zkpy.cli import pidfile, probe
 from zkpy.cli.loading import load_folders_or_fail
 from zkpy.config.entry import ConfigError
 from zkpy.config.files import replace_file
 from zkpy.config.load import load_config
 from zkpy.storage.errors import FolderInUseError, StorageError
+from zkpy.storage.folders import OWN_FOLDER
 from zkpy.storage.osdisk import OsDisk
 from zkpy.storage.settings import StorageSettings
 from zkpy.storage.store import Storage

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from zkpy.apache.layout import OWN_FOLDER
 from zkpy.auth.credentials import check_credentials
 from zkpy.cli.exits import fail
 from zkpy.config.entry import ConfigError
 from zkpy.config.load import Loaded, image_in_force, load_arguments, load_config, load_folders
 from zkpy.config.model import Config
 from zkpy.runtime.failures import EXIT_BAD_CONFIG
+from zkpy.storage.folders import OWN_FOLDER
 
 _HOME = Path(__file__).resolve().parents[2]
 _CONFIG_FOLDERS = (_HOME / "conf", _HOME / "etc/zookeeper", "/etc/zookeeper", "/etc/zookeeper/conf")

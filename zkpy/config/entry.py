@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from zkpy.text import printable as printable
+from zkpy.text import printable
 
 
 class ConfigError(ValueError):

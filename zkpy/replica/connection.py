@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from zkpy.state.acl import Identities, ip_identity
 from zkpy.state.decoding import Decoder
+from zkpy.state.identities import Identities, ip_identity
 from zkpy.state.reads import Read
 from zkpy.state.watches import Watcher
 from zkpy.state.writes import Caller
+from zkpy.text import hex_id, host_and_port
 
 # A read that waits behind a write: its handler, xid and body.
 Deferred = tuple[Read, int, bytes]
@@ -109,12 +110,16 @@ class Connection(Watcher):
         self.shortest_wait_ms = math.inf
 
     def __str__(self) -> str:
-        session = f" (session {self.session_id % 2**64:#x})" if self.session_id else ""
+        session = f" (session {hex_id(self.session_id)})" if self.session_id else ""
         return self.endpoint + session
 
     @property
     def endpoint(self) -> str:
-        return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
+        return host_and_port(self.address, self.port)
+
+    @property
+    def heard_s(self) -> float:
+        return self.last[3]
 
     @property
     def input_bytes(self) -> int:

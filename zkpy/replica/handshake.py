@@ -101,6 +101,7 @@ class Handshakes:
             if connection.finished:
                 replica.connections.close(connection)
             return
+        replica.stats.reattaches += bool(request.session_id)
         kind = AttachSession if request.session_id else CreateSession
         write = kind(timeout_ms, password, config.server_id, connection.address)
         connection.caller = Caller(session_id, 0, connection.identities)

@@ -16,6 +16,7 @@ from zkpy.replica.submissions import Outcome, Settled, Submission, encode, own_s
 from zkpy.state.prepare import Preparer
 from zkpy.state.txns import Restored, SessionOpened, Txn
 from zkpy.state.writes import Caller, ExpireSession, Reap, Reconfig, Restore, Write
+from zkpy.text import hex_id
 from zkpy.zab.leader import Leader
 
 if TYPE_CHECKING:
@@ -74,8 +75,8 @@ class Primary:
         for session_id in self.expiry.take_expired(now_s, _EXPIRIES_PER_TICK):
             if session := replica.state.sessions.get(session_id):
                 log.info(
-                    "Session %#x has expired: %s was silent for its timeout of %d ms",
-                    *(session_id % 2**64, session.address, session.timeout_ms),
+                    "Session %s has expired: %s was silent for its timeout of %d ms",
+                    *(hex_id(session_id), session.address, session.timeout_ms),
                 )
             replica.stats.sessions_expired += 1
             self._put_first(session_id, ExpireSession())

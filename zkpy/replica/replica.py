@@ -40,6 +40,7 @@ from zkpy.state.tree import EphemeralsDeleted, State
 from zkpy.state.txns import SessionClosed, SessionOpened, Txn
 from zkpy.state.watches import Notification
 from zkpy.state.writes import Caller, CreateSession, ExpireSession
+from zkpy.text import hex_id
 from zkpy.zab.follower import Follower
 from zkpy.zab.leader import Leader
 from zkpy.zab.machine import Bounds, Clock
@@ -288,7 +289,7 @@ class Replica:
                     self.primary.expiry.close(item.session_id)
                     if item.by_operator:
                         log.info(
-                            "An operator has ended session %#x of %s", item.session_id % 2**64, ending.address
+                            "An operator has ended session %s of %s", hex_id(item.session_id), ending.address
                         )
                 # A connection that closes its own session is closed after the reply.
                 if item.expired and (old := connections.by_session.get(item.session_id)) is not None:

@@ -72,6 +72,7 @@ class Requests:
         connection.decoders = DECODERS if admitted and not connection.read_only else {}
 
     def receive(self, connection: Connection, data: bytes) -> None:
+        self._replica.stats.received_bytes += len(data)
         if connection.held is not None:
             connection.partial += data
             self._replica.touched.add(connection.session_id)

@@ -12,7 +12,9 @@ class Stats:
     received: int = 0
     sent: int = 0
     outstanding: int = 0  # Requests that wait for a write or a sync.
+    received_bytes: int = 0
     handshakes: int = 0
+    reattaches: int = 0
     refused: int = 0
     auth_failed: int = 0
     sessions_expired: int = 0

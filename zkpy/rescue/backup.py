@@ -11,7 +11,7 @@ from collections.abc import Callable
 from struct import Struct
 from typing import Final, NamedTuple
 
-from zkpy.apache.layout import OWN_FOLDER, is_running, refuse_apaches, refuse_half_restored, write_file
+from zkpy.apache.layout import is_running, refuse_apaches, refuse_half_restored, write_file
 from zkpy.apache.snapshot import dump, read_snapshot
 from zkpy.config.model import Config
 from zkpy.errors import MalformedError
@@ -20,6 +20,7 @@ from zkpy.replica.replay import outcomes_in, replay
 from zkpy.rescue.errors import RescueError
 from zkpy.state.tree import State
 from zkpy.storage.disk import Disk
+from zkpy.storage.folders import OWN_FOLDER
 from zkpy.storage.onlooker import Onlooker
 from zkpy.wire.frames import connect_reply
 from zkpy.wire.jute import pack_buffer

@@ -11,15 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Final, NamedTuple
 
 from zkpy.apache.compression import read_snapshot_file
-from zkpy.apache.layout import (
-    OWN_FOLDER,
-    RESTORING,
-    give,
-    parents_of,
-    refuse_apaches,
-    unused_name,
-    write_file,
-)
+from zkpy.apache.layout import RESTORING, give, parents_of, refuse_apaches, unused_name, write_file
 from zkpy.config.model import Config
 from zkpy.errors import MalformedError
 from zkpy.replica.replay import replay
@@ -28,7 +20,7 @@ from zkpy.rescue.errors import RescueError
 from zkpy.state.tree import State
 from zkpy.storage.disk import Disk
 from zkpy.storage.errors import FolderInUseError, StorageError
-from zkpy.storage.folders import Folders
+from zkpy.storage.folders import OWN_FOLDER, Folders
 from zkpy.storage.manifest import ManifestFiles
 from zkpy.storage.onlooker import Onlooker
 from zkpy.storage.settings import StorageSettings

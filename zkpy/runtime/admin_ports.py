@@ -8,7 +8,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from zkpy.admin.endpoint import host_and_port, remove_token, write_token
+from zkpy.admin.endpoint import remove_token, write_token
 from zkpy.admin.view import ServerView
 from zkpy.config.entry import ConfigError
 from zkpy.config.model import DEFAULT_ADMIN_PORT, DEFAULT_METRICS_PORT, TlsSettings
@@ -16,6 +16,7 @@ from zkpy.runtime.admin_socket import AdminSocket, Handlers
 from zkpy.runtime.failures import EXIT_ADMIN_PORT, EXIT_BAD_CONFIG, StartError
 from zkpy.runtime.listener import Listener
 from zkpy.runtime.resolver import Resolver
+from zkpy.text import host_and_port
 
 if TYPE_CHECKING:
     from aiohttp.web import AppRunner

@@ -11,6 +11,7 @@ from zkpy.runtime.clients import ClientSocket
 from zkpy.runtime.failures import StartError
 from zkpy.runtime.listener import Listener
 from zkpy.runtime.resolver import Resolver
+from zkpy.text import host_and_port
 
 if TYPE_CHECKING:
     from zkpy.runtime.server import Server
@@ -56,10 +57,10 @@ class ClientPorts:
             )
         except OSError as error:
             raise StartError(
-                f"cannot listen for clients on {host or '*'}:{port} ({key}): {error.strerror}"
+                f"cannot listen for clients on {host_and_port(host or '*', port)} ({key}): {error.strerror}"
             ) from error
         port = listener.port
-        log.info("Listening for clients on %s:%d (%s)", host or "*", port, key)
+        log.info("Listening for clients on %s (%s)", host_and_port(host or "*", port), key)
         return listener, port
 
     def follow(self, host: str, port: int | None) -> None:

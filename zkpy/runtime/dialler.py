@@ -6,12 +6,12 @@ import secrets
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from zkpy.config.entry import printable
 from zkpy.config.membership import Address
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Echo, Hello
 from zkpy.runtime.link import GREETING_LIMIT_S, LINK_ID_BYTES, LOOKUP_LIMIT_S, Link
 from zkpy.runtime.peer_sockets import PeerSockets
 from zkpy.state.identities import LoginError
+from zkpy.text import printable
 from zkpy.zab.messages import CONTROL, DATA
 from zkpy.zab.peer import QuorumPeer
 from zkpy.zab.records import Standing

@@ -8,10 +8,10 @@ from typing import Final, TypeVar
 
 from msgspec import Struct, msgpack
 
-from zkpy.config.entry import printable
 from zkpy.errors import MalformedError, decoder
 from zkpy.runtime.channel import Channel
 from zkpy.state.identities import LoginError
+from zkpy.text import printable
 from zkpy.zab.messages import CONTROL, DATA
 
 GREETING_LIMIT_S: Final = 2.0

@@ -9,6 +9,7 @@ from contextlib import suppress
 from zkpy.runtime.failures import EXIT_PEER_PORT, StartError
 from zkpy.runtime.listener import NOT_HERE, Listener, is_here
 from zkpy.runtime.resolver import Resolver
+from zkpy.text import host_and_port
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +43,11 @@ class PeerPorts:
             async with asyncio.timeout(_FIRST_LOOKUP_LIMIT_S if starting else None):
                 self._listeners[host, port] = await Listener.open(self._protocol, host, port, self._names)
         except TimeoutError:
-            self._warn_once(host, port, f"cannot listen for peers on {host}:{port}: the lookup is slow")
+            self._warn_once(
+                host, port, f"cannot listen for peers on {host_and_port(host, port)}: the lookup is slow"
+            )
         except OSError as error:
-            text = f"cannot listen for peers on {host or '*'}:{port}: {error.strerror}"
+            text = f"cannot listen for peers on {host_and_port(host or '*', port)}: {error.strerror}"
             # In a container, a server's own name often resolves only some time after it has started.
             if starting and not isinstance(error, socket.gaierror) and error.errno not in NOT_HERE:
                 raise StartError(text, EXIT_PEER_PORT) from error
@@ -52,7 +55,7 @@ class PeerPorts:
         else:
             if (host, port) in self._logged:
                 self._logged.remove((host, port))
-                log.info("Now listening for peers on %s:%d", host or "*", port)
+                log.info("Now listening for peers on %s", host_and_port(host or "*", port))
 
     def _warn_once(self, host: str, port: int, text: str) -> None:
         if (host, port) not in self._logged:

@@ -9,13 +9,13 @@ from functools import partial
 from hmac import compare_digest
 from typing import TYPE_CHECKING
 
-from zkpy.config.entry import printable
 from zkpy.config.membership import Address
 from zkpy.errors import MalformedError
 from zkpy.runtime import unlisted
 from zkpy.runtime.channel import PROTOCOL_VERSION, Challenge, Channel, Echo, Hello, decode_greeting
 from zkpy.runtime.link import GREETING_LIMIT_S, LINK_ID_BYTES, LOOKUP_LIMIT_S, Link, Wait
 from zkpy.state.identities import LoginError
+from zkpy.text import printable
 from zkpy.zab.messages import CONTROL, DATA
 from zkpy.zab.peer import QuorumPeer
 

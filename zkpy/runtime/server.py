@@ -87,7 +87,7 @@ class Server:
         try:
             await self._start()
             await self._stop_asked.wait()
-            if self.view.loaded and not self._halted:
+            if self.replica.started and not self._halted:
                 await self._retire()
         finally:
             await self._close()
@@ -124,7 +124,6 @@ class Server:
         replica = self.replica
         self.view.load_ms.add(took_ms := (replica.clock.monotonic_s() - self.view.started_s) * 1000)
         log.info("Loaded %d znodes, at %#x, in %d ms", replica.state.znode_count, replica.state.zxid, took_ms)
-        self.view.loaded = True
         self.step(replica.start)
         self._links.start()
         self._tick()
@@ -154,7 +153,7 @@ class Server:
             client.abort()
         await self._admin_ports.close()
         await self._links.stop()
-        limit_s = _DISK_STOP_LIMIT_S if self.view.loaded or self._failure else 0.1
+        limit_s = _DISK_STOP_LIMIT_S if self.replica.started or self._failure else 0.1
         # A thread that is still writing keeps the folders locked until the process ends.
         if all([worker.stop(limit_s) for _, worker, _ in self._lanes]):  # noqa: C419
             self._storage.close()
@@ -184,7 +183,7 @@ class Server:
             return
         replica = self.replica
         try:
-            if self.view.loaded:
+            if replica.started:
                 replica.flush()
                 peer = replica.peer
                 # Peers and the disk first, so that they work while the replies are sent.
@@ -200,7 +199,7 @@ class Server:
                 ready, connections.ready = connections.ready, {}
                 for connection in ready:
                     connection.shell.carry_out()
-            if self.view.loaded and replica.has_work:
+            if replica.started and replica.has_work:
                 self.flush_soon()
         except Exception as error:
             self.fail(error)

@@ -11,11 +11,7 @@ from weakref import WeakValueDictionary
 
 from zlib_ng.zlib_ng import crc32
 
-from zkpy.state.identities import SUPER, peer_address
-from zkpy.state.identities import Identities as Identities
-from zkpy.state.identities import Identity as Identity
-from zkpy.state.identities import authenticate as authenticate
-from zkpy.state.identities import ip_identity as ip_identity
+from zkpy.state.identities import SUPER, Identities, Identity, peer_address
 from zkpy.state.rules import Rules
 from zkpy.wire import codes
 from zkpy.wire.jute import Reader, pack_int, pack_string, skip_buffer, unpack_int
@@ -26,7 +22,6 @@ CREATE: Final = 4
 DELETE: Final = 8
 ADMIN: Final = 16
 ALL: Final = 31
-LETTERS: Final = {"c": CREATE, "d": DELETE, "r": READ, "w": WRITE, "a": ADMIN}  # In the order shown.
 
 ENTRIES_MAX: Final = 2000  # Checking and indexing a list cannot be interrupted.
 # What the `auth` entries of one list may expand to. A few bytes of request could otherwise log megabytes.

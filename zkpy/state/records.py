@@ -4,7 +4,8 @@ from typing import Final
 
 import msgspec
 
-from zkpy.state.acl import Acl, Identities
+from zkpy.state.acl import Acl
+from zkpy.state.identities import Identities
 from zkpy.state.rules import Rules
 from zkpy.wire.stat import Stat, create_count
 

@@ -18,13 +18,12 @@ from zkpy.state.records import (
     PERSISTENT,
     QUOTA_PATH,
     ZOOKEEPER_PATH,
+    Session,
     Znode,
     is_reapable,
 )
-from zkpy.state.records import Session as Session
 from zkpy.state.rules import Rules
-from zkpy.state.watches import CHILDREN_CHANGED, CREATED, DATA_CHANGED, DELETED, Watches
-from zkpy.state.watches import Notification as Notification
+from zkpy.state.watches import CHILDREN_CHANGED, CREATED, DATA_CHANGED, DELETED, Notification, Watches
 from zkpy.structs import Untracked
 from zkpy.wire.jute import EMPTY, pack_buffer, pack_buffers
 from zkpy.wire.paths import ROOT, parent_of

@@ -7,8 +7,7 @@ These are the log's format. Each has a number in `tags`. Add fields only at the 
 from typing import Final
 
 from zkpy.errors import InvariantError
-from zkpy.state.records import Session as Session
-from zkpy.state.records import Znode
+from zkpy.state.records import Session, Znode
 from zkpy.state.snapshot import Upload
 from zkpy.state.tags import TaggedTxn
 from zkpy.state.tree import State

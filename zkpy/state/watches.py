@@ -6,10 +6,12 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from zkpy.state.acl import READ, Acl, Identities
+from zkpy.state.acl import READ, Acl
+from zkpy.state.identities import Identities
 from zkpy.state.prefixes import PrefixLengths
 from zkpy.state.rules import Rules
 from zkpy.structs import Untracked
+from zkpy.text import hex_id
 from zkpy.wire.frames import notification
 
 logger = logging.getLogger(__name__)
@@ -129,9 +131,9 @@ class Watches:
             if not watcher.watch_refused:
                 watcher.watch_refused = True
                 logger.warning(
-                    "Refusing watches of session %#x: those of a connection may take %d bytes, "
+                    "Refusing watches of session %s: those of a connection may take %d bytes, "
                     "and all those on paths longer than %d bytes may take %d",
-                    *(watcher.session_id % 2**64, WATCH_BYTES_MAX, LONG_PATH_BYTES, LONG_PATHS_BYTES_MAX),
+                    *(hex_id(watcher.session_id), WATCH_BYTES_MAX, LONG_PATH_BYTES, LONG_PATHS_BYTES_MAX),
                 )
             return False
         watcher.watch_bytes, self._long_bytes = watch_bytes, long_bytes

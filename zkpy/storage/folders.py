@@ -11,6 +11,8 @@ from zkpy.storage.settings import MB
 
 logger = logging.getLogger(__name__)
 
+OWN_FOLDER = "zkpy"  # In dataDir and in dataLogDir.
+
 _ASIDE = "damaged."
 _TEMPORARY = "temporary."
 

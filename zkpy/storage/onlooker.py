@@ -13,7 +13,7 @@ from typing import Self, cast
 
 from zkpy.storage.disk import Disk, File, Mode
 from zkpy.storage.errors import DamageError, StorageError
-from zkpy.storage.folders import Folders
+from zkpy.storage.folders import OWN_FOLDER, Folders
 from zkpy.storage.manifest import Manifest, ManifestFiles
 from zkpy.storage.osdisk import OsDisk
 from zkpy.storage.segment import FIRST_OFFSET, Record, Segment, SegmentReader
@@ -67,7 +67,9 @@ class Onlooker:
 
     def __init__(self, disk: Disk, data_dir: str, data_log_dir: str) -> None:
         self._disk = _HoldingDisk(disk)
-        self.folders = Folders(cast(Disk, self._disk), f"{data_dir}/zkpy", f"{data_log_dir}/zkpy")
+        self.folders = Folders(
+            cast(Disk, self._disk), f"{data_dir}/{OWN_FOLDER}", f"{data_log_dir}/{OWN_FOLDER}"
+        )
         self._segments: list[Segment] = []
         self._tail: deque[Batch] = deque()
         failure = None

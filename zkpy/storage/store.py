@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from zkpy.state.tree import State
 from zkpy.storage.disk import Disk
 from zkpy.storage.errors import FolderInUseError, StorageError
-from zkpy.storage.folders import Folders
+from zkpy.storage.folders import OWN_FOLDER, Folders
 from zkpy.storage.log import Log
 from zkpy.storage.manifest import ManifestFiles
 from zkpy.storage.purge import Purge
@@ -51,8 +51,8 @@ class Storage:
 
     def lock(self) -> None:
         try:
-            data = self._disk.make_folder(f"{self._settings.data_dir}/zkpy")
-            log = self._disk.make_folder(f"{self._settings.data_log_dir}/zkpy")
+            data = self._disk.make_folder(f"{self._settings.data_dir}/{OWN_FOLDER}")
+            log = self._disk.make_folder(f"{self._settings.data_log_dir}/{OWN_FOLDER}")
         except OSError as error:
             raise StorageError(f"{error.filename}: cannot create the folder: {error.strerror}") from error
         self._folders = Folders(self._disk, data, log)

@@ -17,6 +17,7 @@ class Counters:
     replayed: int = 0  # Transactions applied from the log at the start.
     snapshots_taken: int = 0
     snapshots_sent: int = 0
+    diffs_sent: int = 0  # Catch-ups from the log alone.
     digest_mismatches: int = 0
     snapshot_ms: Summary = field(default_factory=Summary)
     last_snapshot: tuple[int, int] | None = (

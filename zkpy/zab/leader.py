@@ -273,6 +273,7 @@ class Leader(Role):
             learner.counts = learner.up_to_date = True
             learner.progress_s = peer.clock.monotonic_s()
             peer.send(learner.id, UpToDate(learner.contact_s(self.confirmed_s)))
+            peer.counters.diffs_sent += not learner.got_snapshot
             log.info("Server %d has caught up, at %#x", learner.id, learner.acked)
 
     def _step_down(self, reason: str, deadline_s: float) -> None:

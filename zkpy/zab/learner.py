@@ -25,7 +25,7 @@ class Learner:
         now_s = peer.clock.monotonic_s()
         self.id = server_id
         self.counts = counts  # False while it may have forgotten what it once promised.
-        self.up_to_date = False
+        self.up_to_date = self.got_snapshot = False
         self.met_zxid = peer.log.last_zxid
         self.met_round = round
         self.sent = join.committed
@@ -111,7 +111,7 @@ class Learner:
             return
         log.info("Sending server %d a snapshot at %#x", self.id, peer.log.committed)
         peer.counters.snapshots_sent += 1
-        self._installing, self._read_bytes = True, 0
+        self.got_snapshot, self._installing, self._read_bytes = True, True, 0
         self.sent = peer.log.committed
         self._chunks = peer.dump()
         peer.send(self.id, SnapshotBegin(self.sent))

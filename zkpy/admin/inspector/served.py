@@ -71,7 +71,7 @@ class ServedSessions:
             now_s = replica.clock.monotonic_s()
             row.port = connection.port
             row.connected_ms = int((now_s - connection.opened_s) * 1000)
-            row.idle_ms = int((now_s - connection.last[3]) * 1000)
+            row.idle_ms = int((now_s - connection.heard_s) * 1000)
             row.watches = sum(len(t.by_watcher.get(connection, ())) for t in replica.state.watches.tables)
             row.requests_per_s = round(self._rates.per_s(session.id), 1)
         return row

@@ -3,11 +3,11 @@ from contextlib import suppress
 
 import click
 
-from zkpy.apache.layout import OWN_FOLDER
 from zkpy.cli.exits import errors_explained, fail, warn
 from zkpy.cli.loading import load_folders_or_fail
 from zkpy.config.entry import ConfigError
 from zkpy.config.load import load_config
+from zkpy.storage.folders import OWN_FOLDER
 from zkpy.text import printable
 
 _COUNT_MIN = 3
