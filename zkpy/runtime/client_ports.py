@@ -51,10 +51,10 @@ class ClientPorts:
     async def _bind(
         self, accept: Callable[[], asyncio.Protocol], host: str, port: int, key: str
     ) -> tuple[Listener, int]:
+        backlog = self._server.config.listen_backlog
         try:
-            listener = await Listener.open(
-                accept, host, port, self._names, self._server.config.listen_backlog
-            )
+            listener = await Listener.open(accept, host, port, self._names, backlog)
+            await listener.widen(accept, backlog)
         except OSError as error:
             raise StartError(
                 f"cannot listen for clients on {host_and_port(host or '*', port)} ({key}): {error.strerror}"

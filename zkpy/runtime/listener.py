@@ -11,6 +11,8 @@ from zkpy.runtime.resolver import Resolver
 
 log = logging.getLogger(__name__)
 
+_EXTRA_DESCRIPTORS = 7
+
 NOT_HERE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
@@ -40,6 +42,7 @@ class Listener:
             for address in await names.addresses(host) if host else ("0.0.0.0", "::"):
                 try:
                     await listener._add(accept, address, port, backlog)
+                    port = listener.port  # If the kernel chose it, the other addresses share it.
                 except OSError as error:
                     if error.errno not in NOT_HERE:
                         raise
@@ -62,6 +65,13 @@ class Listener:
             raise OSError(errno.EAFNOSUPPORT, os.strerror(errno.EAFNOSUPPORT))
         self._servers.append(server)
         self.addresses.add(address)
+
+    async def widen(self, accept: Callable[[], asyncio.Protocol], backlog: int) -> None:
+        """libuv accepts one connection a turn for each descriptor, and a busy turn is long."""
+        for server in self._servers * _EXTRA_DESCRIPTORS:
+            copy = socket.socket(fileno=os.dup(server.sockets[0].fileno()))
+            loop = asyncio.get_running_loop()
+            self._servers.append(await loop.create_server(accept, sock=copy, backlog=backlog))
 
     @property
     def port(self) -> int:
