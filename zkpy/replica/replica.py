@@ -89,7 +89,8 @@ class Replica:
         self.logins = Logins(self)
         self.local_sessions = LocalSessions(self)
         self.primary: Primary | None = None
-        self.started = self.read_only = False
+        self.started: bool = False
+        self.read_only: bool = False
         self.audit: Audit | None = None
         self.touched: set[int] = set()  # Sessions heard from since the last report to the leader.
         self._leaderless_since_s = -math.inf
