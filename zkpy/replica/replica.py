@@ -49,6 +49,7 @@ from zkpy.zab.records import Batch, Standing
 
 log = logging.getLogger(__name__)
 
+_WAITS_UNFOLDED_MAX = 200  # A whole heartbeat's at once would show in the slowest replies.
 _ZNODE_OVERHEAD_BYTES = 80  # In a snapshot.
 
 
@@ -195,6 +196,8 @@ class Replica:
         if self.primary is not None and self.primary.has_work:
             self.primary.propose()
         peer.role.flush()
+        if len(self.stats.waits) > _WAITS_UNFOLDED_MAX:
+            self.stats.fold()
         if self.connections.ready:
             self._check_leases(self.connections.ready, self.clock.monotonic_s())
 

@@ -31,10 +31,10 @@ def skip_buffer(buffer: bytes, start: int, end: int) -> int:
     after = start + 4
     if after <= end:
         length: int = unpack_int(buffer, start)[0]
-        if length == -1:
-            return after
-        after += length
-        if length >= 0 and after <= end:
+        if length >= 0:
+            if (after := after + length) <= end:
+                return after
+        elif length == -1:
             return after
     raise MarshallingError
 
