@@ -1,6 +1,6 @@
 import pytest
 
-from tests.state.harness import Client, Server, contents, create, load, multi, set_data
+from tests.state.harness import Client, Server, contents, create, delete, load, multi, set_acl, set_data
 from zkpy.state import snapshot
 from zkpy.wire import opcodes
 
@@ -24,6 +24,19 @@ def test_a_dump_is_of_the_state_at_the_call(server, client, chunks):
     client.ok(set_data("/2"))
     client.ok((opcodes.CLOSE_SESSION, b""))
     assert contents(load(later, server.rules)) == before != contents(server.state)
+
+
+def test_dumps_that_overlap_every_kind_of_change_leave_nothing_behind(server, client, chunks):
+    client.ok(create("/a"))
+    dumps, acl = [], [(31, "world", "anyone"), (1, "ip", "10.0.0.1")]
+    changes = set_acl("/a", acl), delete("/a"), create("/a"), create("/a/b"), set_data("/a"), set_data("/a")
+    for change in changes:
+        dumps.append((contents(server.state), snapshot.dump(server.state)))
+        client.ok(change)
+    dumps.pop()  # Abandoned.
+    for before, later in dumps:
+        assert contents(load(later, server.rules)) == before
+    assert not server.state.captures
 
 
 def test_a_missing_chunk_is_noticed(server, chunks):

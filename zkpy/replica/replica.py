@@ -187,10 +187,11 @@ class Replica:
             or (self.primary is not None and self.primary.has_work)
         )
 
-    def flush(self) -> None:
+    def flush(self, new_turn: bool = True) -> None:
         peer = self.peer
-        self.origin.new_turn()
-        self.requests.resume()
+        if new_turn:
+            self.origin.new_turn()
+            self.requests.resume()
         if self.origin.unsent and peer.role.serving:
             self._submit(self.origin.take_unsent())
         if self.primary is not None and self.primary.has_work:

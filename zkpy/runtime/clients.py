@@ -85,6 +85,8 @@ class ClientSocket(asyncio.Protocol):
         self.carry_out()
         if replica.origin.unsent or replica.requests.runnable or replica.connections.ready:
             self._server.flush_soon()
+        if replica.origin.pending:
+            self._server.hurry()
 
     def _open(self, data: bytes) -> bytes:
         """Returns what the replica is to see."""

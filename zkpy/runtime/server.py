@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _HANDOVER_LIMIT_S = 1.0
 _DISK_STOP_LIMIT_S = 5.0
+_READS_PER_FLUSH = 100
 _SYSTEM_CLOCK = Clock(time.monotonic, time.time)
 
 
@@ -77,6 +78,7 @@ class Server:
         self._recorded_version = config.membership.version
         self._timer: asyncio.TimerHandle | None = None
         self._flush_due = False
+        self._reads = 0
         self._halted = False
         self._failure: BaseException | None = None
         self._stop_asked = asyncio.Event()
@@ -175,16 +177,24 @@ class Server:
             self._flush_due = True
             self.loop.call_soon(self._flush)
 
-    def _flush(self) -> None:
+    def hurry(self) -> None:
+        """Call for each read while writes are under way: libuv may make 49,000 reads in one turn."""
+        self._reads += 1
+        if self._reads >= _READS_PER_FLUSH:
+            self._flush(new_turn=False)
+
+    def _flush(self, new_turn: bool = True) -> None:
+        self._reads = 0
+        still_due = self._flush_due and not new_turn
         self._flush_due = True  # What comes of the next line is flushed here.
         self._log_worker.deliver()
-        self._flush_due = False
+        self._flush_due = still_due
         if self._halted:
             return
         replica = self.replica
         try:
             if replica.started:
-                replica.flush()
+                replica.flush(new_turn)
                 peer = replica.peer
                 # Peers and the disk first, so that they work while the replies are sent.
                 if peer.outbox or peer.disconnects:

@@ -182,7 +182,8 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         for offset in range(0, len(data) or 1, _RECORD_BYTES):
             self._in.write(data[offset : offset + _RECORD_BYTES])
             try:
-                while not finished:
+                # Reading until it raises would be simpler, and costs more than a small request.
+                while not finished and (self._in.pending or session.pending()):
                     parts.append(session.read(_RECORD_BYTES))
                     finished = not parts[-1]
             except ssl.SSLWantReadError:

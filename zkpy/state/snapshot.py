@@ -61,11 +61,24 @@ def dump(state: State) -> Iterator[bytes]:
     header = _Header(
         state.zxid, len(state.sessions), len(state.znodes), state.digest, len(uploaded), state.last_restore
     )
-    # Two lists are quicker to make than a copy of the dict, and smaller.
-    znodes = zip(list(state.znodes), list(state.znodes.values()), strict=True)
+    znodes = _captured(state)
+    znodes = chain([next(znodes)], znodes)  # Taking the root begins the capture.
     return map(
         msgspec.msgpack.encode, chain(_chunks(header, list(state.sessions.values()), znodes), uploaded)
     )
+
+
+def _captured(state: State) -> Iterator[tuple[bytes, Znode]]:
+    """Only the paths are copied. Touching every znode as well would hold the loop several times as long."""
+    znodes, earlier = state.znodes, dict[bytes, Znode]()
+    paths = list(reversed(znodes))
+    state.captures += (earlier,)
+    try:
+        while paths:
+            path = paths.pop()
+            yield path, earlier.pop(path) if path in earlier else znodes[path]
+    finally:
+        state.captures = tuple(other for other in state.captures if other is not earlier)
 
 
 def _chunks(

@@ -64,6 +64,7 @@ class State:
         "_listings",
         "acls",
         "approximate_data_size",
+        "captures",
         "children",
         "ephemeral_count",
         "ephemerals",
@@ -89,6 +90,8 @@ class State:
         self.news: list[Notification | SessionOpened | SessionClosed | EphemeralsDeleted | Restored] = []
         self.upload: Upload | None = None
         self.last_restore = (0, 0)  # Its upload's id, and its zxid.
+        # For each dump under way: the znodes that have changed since it began, as they were then.
+        self.captures: tuple[dict[bytes, Znode], ...] = ()
         self.watches = Watches(rules)
         self.acls = AclTable()
         self.quotas = Quotas()
@@ -177,6 +180,7 @@ class State:
 
     def set_acl(self, path: bytes, acl: Acl, stat: bytes) -> None:
         old = self.znodes[path]
+        self._preserve(path, old)
         self.znodes[path] = new = Znode(old.data, stat, acl, old.kind)
         self._checksums += _checksum(path, new) - _checksum(path, old)
 
@@ -194,6 +198,7 @@ class State:
     def become(self, other: "State") -> None:
         """Takes over its znodes and sessions, and fires no watch. The membership on show stays this one's."""
         config = self.znodes[CONFIG_PATH]
+        self.captures = ()  # They go on reading the old znodes, which no longer change.
         self.znodes, self.sessions, self.acls = other.znodes, other.sessions, other.acls
         self.children, self.ephemerals, self.perishable = other.children, other.ephemerals, other.perishable
         self.quotas, self._listings, self._checksums = other.quotas, other._listings, other._checksums
@@ -247,6 +252,8 @@ class State:
     def replace_data(self, path: bytes, data: bytes, stat: bytes) -> Znode:
         """Returns the znode as it was."""
         old = self.znodes[path]
+        if self.captures:
+            self._preserve(path, old)
         self.znodes[path] = Znode(data, stat, old.acl, old.kind)
         seed = crc32(path)
         self._checksums += (
@@ -257,6 +264,8 @@ class State:
 
     def _replace_stat(self, path: bytes, stat: bytes) -> None:
         old = self.znodes[path]
+        if self.captures:
+            self._preserve(path, old)
         self.znodes[path] = Znode(old.data, stat, old.acl, old.kind)
         seed = crc32(path)
         self._checksums += crc32(stat, seed) - crc32(old.stat, seed)
@@ -264,6 +273,8 @@ class State:
     def _remove(self, path: bytes, zxid: int) -> bytes:
         """All of a delete but the parent's Stat. Returns the parent's path."""
         znode = self.znodes.pop(path)
+        if self.captures:
+            self._preserve(path, znode)
         self._checksums -= _checksum(path, znode)
         self.approximate_data_size -= len(path) + len(znode.data) - 4
         parent_path = parent_of(path)
@@ -290,6 +301,10 @@ class State:
             self._fire(DELETED, path, znode.acl, zxid)
             self._fire(CHILDREN_CHANGED, parent_path, self.znodes[parent_path].acl, zxid)
         return parent_path
+
+    def _preserve(self, path: bytes, znode: Znode) -> None:
+        for earlier in self.captures:
+            earlier.setdefault(path, znode)
 
     def _fire(self, event: int, path: bytes, acl: Acl, zxid: int) -> None:
         if notification := self.watches.fire(event, path, acl, zxid):
