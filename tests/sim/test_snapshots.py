@@ -99,8 +99,9 @@ def test_a_stalled_snapshot_receiver_holds_nobody_up_and_is_dropped():
         writer.set("/", padding=300)
 
     assert c.process.links[a.id].waiting_bytes < cluster.bounds.window_bytes
-    assert c.id in a.peer.role.learners
+    learner = a.peer.role.learners[c.id]
     cluster.run_until(lambda: c.id not in a.peer.role.learners, within_s=a.peer.init_limit_s + 1)
+    assert learner.dropped and not a.peer.machine.state.captures
     assert writer.disconnects == 0
     cluster.verify()
 

@@ -96,7 +96,7 @@ class Origin:
         self._retries.clear()
         self.pending_bytes = 0
 
-    def new_turn(self) -> None:
+    def on_flush(self) -> None:
         self._forced_bytes = 0
 
     def claim(self, outcome: Outcome) -> Pending | None:

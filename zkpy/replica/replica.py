@@ -189,8 +189,8 @@ class Replica:
 
     def flush(self, new_turn: bool = True) -> None:
         peer = self.peer
+        self.origin.on_flush()
         if new_turn:
-            self.origin.new_turn()
             self.requests.resume()
         if self.origin.unsent and peer.role.serving:
             self._submit(self.origin.take_unsent())

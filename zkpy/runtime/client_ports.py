@@ -53,8 +53,7 @@ class ClientPorts:
     ) -> tuple[Listener, int]:
         backlog = self._server.config.listen_backlog
         try:
-            listener = await Listener.open(accept, host, port, self._names, backlog)
-            await listener.widen(accept, backlog)
+            listener = await Listener.open(accept, host, port, self._names, backlog, wide=True)
         except OSError as error:
             raise StartError(
                 f"cannot listen for clients on {host_and_port(host or '*', port)} ({key}): {error.strerror}"

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, cast
 
+from mypy_extensions import mypyc_attr
+
 from zkpy.admin.commands import WORDS
 from zkpy.admin.slices import sliced
 from zkpy.admin.words import answer, request_bytes
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 _INPUT_BYTES_HIGH = 16 << 10  # A connection whose requests must wait is read only this far ahead.
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class ClientSocket(asyncio.Protocol):
     __slots__ = (
         "_answering",

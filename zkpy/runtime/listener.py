@@ -34,7 +34,13 @@ class Listener:
 
     @classmethod
     async def open(
-        cls, accept: Callable[[], asyncio.Protocol], host: str, port: int, names: Resolver, backlog: int = 100
+        cls,
+        accept: Callable[[], asyncio.Protocol],
+        host: str,
+        port: int,
+        names: Resolver,
+        backlog: int = 100,
+        wide: bool = False,
     ) -> "Listener":
         """An empty host means all interfaces. Raises OSError if no address is here, or one is taken."""
         listener, skipped = cls(), dict[str, OSError]()
@@ -47,6 +53,8 @@ class Listener:
                     if error.errno not in NOT_HERE:
                         raise
                     skipped[address] = error
+            if wide:
+                await listener._widen(accept, backlog)
         except BaseException:
             listener.close()
             raise
@@ -66,7 +74,7 @@ class Listener:
         self._servers.append(server)
         self.addresses.add(address)
 
-    async def widen(self, accept: Callable[[], asyncio.Protocol], backlog: int) -> None:
+    async def _widen(self, accept: Callable[[], asyncio.Protocol], backlog: int) -> None:
         """libuv accepts one connection a turn for each descriptor, and a busy turn is long."""
         for server in self._servers * _EXTRA_DESCRIPTORS:
             copy = socket.socket(fileno=os.dup(server.sockets[0].fileno()))

@@ -38,7 +38,10 @@ class Worker:
         """Calls back for all that is done. The thread asks for this too, but a busy loop hears it late."""
         while self._results and not self._stopped:
             then, result = self._results.popleft()
-            then(result)
+            try:
+                then(result)
+            except Exception as error:
+                self._on_error(error)
 
     def stop(self, timeout_s: float) -> bool:
         """Returns whether the thread has ended."""

@@ -7,6 +7,8 @@ import struct
 from collections.abc import Collection
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 INT: Final = struct.Struct(">i")
 LONG: Final = struct.Struct(">q")
 INT_MAX: Final = 2**31 - 1
@@ -39,6 +41,7 @@ def skip_buffer(buffer: bytes, start: int, end: int) -> int:
     raise MarshallingError
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Reader:
     """Reads the fields of `buffer[start:end]` in turn."""
 

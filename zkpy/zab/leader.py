@@ -83,7 +83,7 @@ class Leader(Role):
 
     def stop(self) -> None:
         for learner in self.learners.values():
-            learner.dropped = True
+            learner.drop()
 
     # For the state machine.
 
@@ -176,7 +176,7 @@ class Leader(Role):
     def _drop(self, server_id: int) -> None:
         self._deferred.pop(server_id, None)
         if learner := self.learners.pop(server_id, None):
-            learner.dropped = True
+            learner.drop()
             self.peer.machine.on_follower_lost(server_id)
 
     def on_peers_changed(self) -> None:

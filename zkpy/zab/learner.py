@@ -48,6 +48,10 @@ class Learner:
         if join.wants_snapshot or (join.seed_digest is not None and not same):
             self._begin_snapshot()
 
+    def drop(self) -> None:
+        self.dropped = True
+        self._chunks = None  # While a dump lives, the state keeps the old version of all that changes.
+
     def contact_s(self, confirmed_s: float) -> float:
         """A time on the follower's clock before which both it and a quorum still had this leader."""
         return self.follower_s + min(0.0, confirmed_s - self.heard_s)
