@@ -20,3 +20,14 @@ def test_replies_that_have_left_count_against_no_bound_however_long_the_turn():
         assert len(connection.out) == 901
         sent_bytes += sum(map(len, connection.out))
         replica.on_sent(connection, 0)
+
+
+def test_a_resent_write_touches_its_session_again():
+    rig = Rig()
+    rig.replica.start()
+    rig.settle()
+    replica, writer, idle = rig.replica, attached(rig), attached(rig)
+    replica.requests.receive(writer, frames(pieces([protocol.create("/a")]))[0])
+    assert replica.take_touched() == {writer.session_id, idle.session_id}  # A report, which is lost.
+    replica.origin.on_new_leader()
+    assert replica.take_touched() == {writer.session_id}

@@ -85,6 +85,8 @@ class Origin:
 
     def on_new_leader(self) -> None:
         self.unsent = [pending.submission for pending in self.pending]
+        # The report that named these sessions may have been lost with the old link.
+        self._replica.touched.update([pending.connection.session_id for pending in self.pending])
 
     def on_leaderless(self) -> None:
         self._settled.clear()
