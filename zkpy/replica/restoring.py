@@ -7,10 +7,10 @@ then the upload is a part of the state that no client sees.
 import logging
 from typing import TYPE_CHECKING, Final
 
-from zkpy.replica.submissions import NO_ORIGIN, Submission
+from zkpy.replica.submissions import own_submission
 from zkpy.state.tree import State
 from zkpy.state.txns import ChunkUploaded, Failed, Restored, Txn, UploadDropped
-from zkpy.state.writes import Caller, Restore, RestoreStep
+from zkpy.state.writes import Restore, RestoreStep
 from zkpy.wire import codes
 from zkpy.zab.role import Role
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _CHUNKS_IN_FLIGHT: Final = 4
-_STEP_BYTES: Final = 128
 _REFUSED: Final = Failed(codes.BAD_ARGUMENTS)
 
 
@@ -125,5 +124,4 @@ class Uploader:
             self._sent, self._swap_sent = count + 1, True
 
     def _submit(self, request: Restore) -> None:
-        cost_bytes = _STEP_BYTES + len(request.chunk)
-        self._replica.origin.unsent.append(Submission(NO_ORIGIN, 0, Caller(0, 0, ()), [request], cost_bytes))
+        self._replica.origin.unsent.append(own_submission(0, request, len(request.chunk)))

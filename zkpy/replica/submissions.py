@@ -12,7 +12,7 @@ from zkpy.errors import decoder
 from zkpy.state.txns import Txn
 from zkpy.state.writes import Caller, Write
 
-NO_ORIGIN = -1  # Writes that no connection waits for: expiry and reaping.
+NO_ORIGIN = -1  # Writes that no connection waits for: expiry, reaping and restoring.
 _OWN_WRITE_BYTES = 128
 
 
@@ -26,8 +26,8 @@ class Submission(Struct, array_like=True, gc=False):
     cost_bytes: int  # About what its transactions will take.
 
 
-def own_submission(session_id: int, write: Write) -> Submission:
-    return Submission(NO_ORIGIN, 0, Caller(session_id, 0, ()), [write], _OWN_WRITE_BYTES)
+def own_submission(session_id: int, write: Write, data_bytes: int = 0) -> Submission:
+    return Submission(NO_ORIGIN, 0, Caller(session_id, 0, ()), [write], _OWN_WRITE_BYTES + data_bytes)
 
 
 class Outcome(Struct, array_like=True, gc=False):

@@ -39,7 +39,6 @@ class _Naming:
 class OsFile:
     def __init__(self, path: str, mode: Mode) -> None:
         self._fd = os.open(path, _FLAGS[mode], 0o600)
-        self._sync_writes = mode is Mode.DURABLE and not _DSYNC
         self._naming = _Naming(path)
         self._locked = False
         self._path = path
@@ -59,7 +58,7 @@ class OsFile:
             done = os.pwrite(self._fd, data, offset)
             while done < len(data):
                 done += os.pwrite(self._fd, memoryview(data)[done:], offset + done)
-        if self._sync_writes:
+        if self._durable and not _DSYNC:
             self.sync()
 
     def append(self, offset: int, parts: list[bytes], zeros: int) -> None:

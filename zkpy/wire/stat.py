@@ -11,8 +11,8 @@ from zkpy.wire.jute import INT_MAX, INT_MIN
 STAT_BYTES: Final = 68
 
 _WHOLE: Final = struct.Struct(">qqqqiiiqiiq")
-_DATA_FIELDS: Final = struct.Struct(">8sq8sqI16si12s")
-_KEPT_DATA_FIELDS: Final = struct.Struct(">8s8x8s8xI16s4x12s")
+_DATA_FIELDS: Final = struct.Struct(">8sq8sqi16si12s")
+_KEPT_DATA_FIELDS: Final = struct.Struct(">8s8x8s8xi16s4x12s")
 _CHILD_FIELDS: Final = struct.Struct(">36sI16siq")
 _OWNER: Final = struct.Struct(">44xq16x")
 _COUNTS: Final = struct.Struct(">36xI16xi8x")
@@ -56,10 +56,9 @@ def of_new_znode(zxid: int, time_ms: int, ephemeral_owner: int, data_length: int
 def after_set_data(stat: bytes, expected: int, zxid: int, time_ms: int, data_length: int) -> bytes | None:
     """The Stat after a setData, or None if the version is not the one expected."""
     czxid, ctime, version, middle, tail = _KEPT_DATA_FIELDS.unpack(stat)
-    if expected != ANY_VERSION and expected & _UINT_MASK != version:
+    if expected != ANY_VERSION and expected != version:
         return None
-    version = (version + 1) & _UINT_MASK
-    return _DATA_FIELDS.pack(czxid, zxid, ctime, time_ms, version, middle, data_length, tail)
+    return _DATA_FIELDS.pack(czxid, zxid, ctime, time_ms, next_version(version), middle, data_length, tail)
 
 
 def create_count(stat: bytes) -> int:
